@@ -1,0 +1,1 @@
+"""Predict a phenotype from bulk RNA-seq."""

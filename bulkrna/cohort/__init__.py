@@ -1,0 +1,1 @@
+"""What a cohort holds: its values, unit, donors, target, folds and scores."""

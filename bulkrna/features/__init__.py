@@ -1,0 +1,1 @@
+"""Transformers that turn a cohort into the columns a head reads."""

@@ -1,0 +1,1 @@
+"""scikit-learn predictors that read plain arrays."""

@@ -1,0 +1,1 @@
+"""Methods: features and a head, perhaps wrapped in a strategy."""
