@@ -1,0 +1,41 @@
+"""One view of the expression values, whatever container they came in."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData, ImplicitModificationWarning
+from scipy import sparse
+from sklearn.utils import check_array
+
+# About 32 MB of float32, so that working copies stay small beside the cohort.
+CHUNK_VALUES = 2**23
+
+
+def as_anndata(X: Any) -> AnnData:
+    """Wrap a DataFrame or array of samples by genes. Unnamed genes are named by position."""
+    if isinstance(X, AnnData):
+        return X
+    adata = AnnData(check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan", dtype=np.float32))
+    if isinstance(X, pd.DataFrame):
+        with warnings.catch_warnings(action="ignore", category=ImplicitModificationWarning):
+            adata.obs_names, adata.var_names = X.index.astype(str), X.columns.astype(str)
+    return adata
+
+
+def dense(x_ng: Any) -> np.ndarray:
+    """Return a float32 copy that the caller may change."""
+    if sparse.issparse(x_ng):
+        return x_ng.toarray().astype(np.float32, copy=False)
+    return np.array(x_ng, dtype=np.float32)
+
+
+def row_chunks(x_ng: Any) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield runs of rows as float32 copies, each with its place in the matrix."""
+    n_samples, n_genes = x_ng.shape
+    step = max(1, CHUNK_VALUES // max(1, n_genes))
+    for start in range(0, n_samples, step):
+        rows = slice(start, min(start + step, n_samples))
+        yield rows, dense(x_ng[rows])

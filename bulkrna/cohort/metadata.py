@@ -1,0 +1,133 @@
+"""Finding donors, tissue, sex, study and batch among the columns of a sample sheet."""
+
+import difflib
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from bulkrna.errors import InputError, some
+
+_ID = r"(id|ids|identifier|name|number|num|no|nr|n|code|barcode|uuid|key|label|accession)"
+_PERSON = r"(donor|patient|subject|participant|individual|person|volunteer|animal|mouse|subj|indiv)s?"
+_OWNER = rf"(sample|{_PERSON})?"
+# Matched against a column's name in lower case, with everything but letters and digits removed.
+_ROLES = {
+    "donor": rf"(?!(age|sex|gender|is|n|per|in|out){_PERSON}$|.*(of|per){_PERSON}$)"
+    rf"(.*{_PERSON}(submitter|study|unique)?{_ID}?|(case|pt|pat|sub|ind)(submitter)?{_ID}"
+    rf"|{_ID}(of)?{_PERSON}|pid|pt|patno)",
+    "tissue": rf"{_OWNER}(tissue|organ|bodysite)(type|name)?|smts",
+    "sex": rf"{_OWNER}(biological)?(sex|gender)",
+    "study": rf"(study|series|dataset|cohort|project){_ID}?",
+    "batch": rf"(seq|sequencing|library)?batch{_ID}?",
+}
+CONFOUNDER_ROLES = ("tissue", "sex", "study", "batch")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "--", "unknown", "missing"}
+_MISSING |= {"not available", "not reported", "not collected"}
+
+
+@dataclass(frozen=True)
+class Donors:
+    """Which samples must stay together.
+
+    Attributes:
+        columns: The columns that group the samples; empty if none does.
+        codes: One integer per sample, equal within a donor. A sample without a donor stands alone.
+    """
+
+    columns: tuple[str, ...]
+    codes: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return len(np.unique(self.codes))
+
+
+def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
+    """Return the column that the user means by `name`, whatever its case or spacing."""
+    if name in obs.columns:
+        return name
+    alike = [column for column in obs.columns if _squash(column) == _squash(name)]
+    if len(alike) == 1:
+        return alike[0]
+    if obs.columns.empty:
+        raise InputError(f"No column {name!r} for {option}: the data has no sample sheet; pass --samples.")
+    by_likeness = difflib.get_close_matches(name, obs.columns.astype(str), n=len(obs.columns), cutoff=0)
+    raise InputError(f"No column {name!r} for {option}: choose from {some(by_likeness, 12)}.")
+
+
+def find_columns(obs: pd.DataFrame, role: str) -> list[str]:
+    """List the columns whose names spell a role: donor, tissue, sex, study or batch."""
+    # GEO exports write "characteristics_ch1.2.patient id" and "patient id:ch1".
+    names = {column: re.sub(r"^characteristics(ch\d+)?|ch\d$", "", _squash(column)) for column in obs.columns}
+    return [column for column, name in names.items() if re.fullmatch(_ROLES[role], name)]
+
+
+def find_column(obs: pd.DataFrame, role: str) -> str | None:
+    """Return the first column that spells a role, if any does."""
+    return next(iter(find_columns(obs, role)), None)
+
+
+def as_labels(values: pd.Series) -> pd.Series:
+    """Return a column as stripped text, with NaN for blanks and the usual words for a missing value."""
+    if pd.api.types.is_float_dtype(values):
+        # A blank cell turns a column of whole numbers into floats; 7.0 is still 7.
+        values = values.map(lambda number: f"{number:.15g}", na_action="ignore")
+    text = values.astype(object).map(str).str.strip()
+    return text.mask(values.isna().to_numpy() | text.str.lower().isin(_MISSING).to_numpy())
+
+
+def find_donors(adata: AnnData, group: str | None = None) -> Donors:
+    """Work out which samples come from the same donor.
+
+    Args:
+        adata: The cohort. `uns["group"]` may name a further grouping column.
+        group: A column, or "none". By default every column that spells a donor is used, and samples
+            that share a value in any of them stay together.
+    """
+    obs = adata.obs
+    if group is None:
+        # A "patient" column of yes and no is a diagnosis, not a name.
+        columns = [name for name in find_columns(obs, "donor") if not _is_flag(obs[name])]
+        if (stored := adata.uns.get("group")) in obs.columns and stored not in columns:
+            columns.append(stored)
+    else:
+        columns = [] if group.lower() == "none" else [resolve_column(obs, group, "--group")]
+    return Donors(tuple(columns), _linked_samples(obs[columns]))
+
+
+def _linked_samples(ids: pd.DataFrame) -> np.ndarray:
+    """Number the sets of samples that are joined by a shared value in any column."""
+    links = sparse.eye_array(len(ids), format="coo")
+    for column in ids:
+        codes, _ = pd.factorize(as_labels(ids[column]).map(str.casefold, na_action="ignore"))
+        (rows,) = np.nonzero(codes >= 0)
+        _, first = np.unique(codes[rows], return_index=True)
+        links = links + sparse.coo_array((np.ones(len(rows)), (rows, rows[first][codes[rows]])), links.shape)
+    return connected_components(links, directed=False)[1]
+
+
+def _is_flag(values: pd.Series) -> bool:
+    words = {label.lower() for label in as_labels(values).dropna()}
+    return words <= {
+        "true",
+        "false",
+        "yes",
+        "no",
+        "y",
+        "n",
+        "0",
+        "1",
+        "case",
+        "control",
+        "patient",
+        "healthy",
+    }
+
+
+def _squash(name: object) -> str:
+    return re.sub(r"[\W_]", "", str(name).lower())

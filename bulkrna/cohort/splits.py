@@ -1,0 +1,75 @@
+"""Splitting samples so that no donor is on both sides."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+from bulkrna.errors import InputError
+
+Split = tuple[np.ndarray, np.ndarray]
+
+_TARGET_BANDS = 5
+
+
+def target_strata(y: np.ndarray) -> np.ndarray:
+    """Number each sample's class or, for a numeric target with many values, its fifth of the range."""
+    y = np.asarray(y)
+    levels, codes = np.unique(y, return_inverse=True)
+    if y.dtype.kind not in "fiu" or len(levels) <= 2 * _TARGET_BANDS:
+        return codes
+    return np.digitize(y, np.quantile(y, np.linspace(0, 1, _TARGET_BANDS + 1)[1:-1]))
+
+
+def stratified_splits(
+    y: np.ndarray,
+    groups: np.ndarray | None = None,
+    n_folds: int = 5,
+    seed: int = 0,
+    tissue: pd.Series | None = None,
+) -> list[Split]:
+    """Return (train, test) positions for folds balanced by target and tissue, with whole donors.
+
+    There are fewer than `n_folds` folds if there are fewer donors.
+    """
+    strata = target_strata(y)
+    n_donors = len(strata) if groups is None else len(np.unique(groups))
+    if n_donors < 2:
+        raise InputError("All training samples come from one donor (n_samples=1): add samples to split them.")
+    n_folds = min(n_folds, n_donors)
+    if tissue is not None:
+        tissues = pd.factorize(tissue)[0] + 1
+        base = strata * (tissues.max() + 1)
+        # A tissue too rare to spread over the folds is balanced by the target alone.
+        strata = np.where(np.bincount(base + tissues)[base + tissues] >= n_folds, base + tissues, base)
+    if np.bincount(strata).max() < n_folds:
+        strata = np.zeros_like(strata)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about small strata
+        if n_donors == len(strata):
+            return list(StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(strata, strata))
+        splits = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed).split(strata, strata, groups)
+        return [(train, test) for train, test in splits if len(train) and len(test)]
+
+
+def holdout(
+    n_samples: int,
+    groups: np.ndarray | None = None,
+    share: float = 0.1,
+    seed: int = 0,
+    y: np.ndarray | None = None,
+) -> Split:
+    """Return (kept, held-out) positions, holding out about `share` of the donors.
+
+    Given `y`, the held-out part is one stratified fold, so `share` is rounded to one over a whole number.
+    """
+    if y is not None:
+        return stratified_splits(y, groups, max(2, round(1 / share)), seed)[0]
+    _, donors = np.unique(np.arange(n_samples) if groups is None else groups, return_inverse=True)
+    n_donors = donors.max() + 1
+    if n_donors < 2:
+        raise InputError("All samples come from one donor (n_samples=1): add samples to hold some out.")
+    held = np.random.default_rng(seed).permutation(n_donors)[donors] < np.clip(
+        round(share * n_donors), 1, n_donors - 1
+    )
+    return np.flatnonzero(~held), np.flatnonzero(held)

@@ -1,0 +1,54 @@
+"""The `bulkrna` command. Each public module here is one subcommand.
+
+A module gives `SUMMARY`, `add_arguments(parser)` and `run(args)`, and imports what is slow inside
+`run`. One that parses its own arguments sets `PARSES_ITS_OWN = True` and finds them in `args.rest`.
+"""
+
+import argparse
+import importlib
+import logging
+import pkgutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from bulkrna.errors import InputError
+
+EXIT_BAD_INPUT = 2
+EXIT_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a subcommand and return its exit code."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="bulkrna", description="Predict a phenotype from bulk RNA-seq.")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    names = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+    commands = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
+    for name, command in commands.items():
+        command.add_arguments(subparsers.add_parser(name, help=command.SUMMARY, description=command.SUMMARY))
+    if argv and getattr(commands.get(argv[0]), "PARSES_ITS_OWN", False):
+        args = argparse.Namespace(command=argv[0], rest=argv[1:])
+    else:
+        args = parser.parse_args(argv)
+    try:
+        with _messages_on_stderr():
+            return commands[args.command].run(args) or 0
+    except (InputError, OSError) as error:
+        print(f"bulkrna {args.command}: {error}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+
+
+@contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    logger, handler = logging.getLogger("bulkrna"), logging.StreamHandler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -1,0 +1,24 @@
+"""`bulkrna simulate`."""
+
+import argparse
+
+SUMMARY = "Write a simulated cohort of counts, with age, diagnosis, tissue, sex, study and donors."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--n-samples", type=int, default=300, metavar="N", help="default: %(default)s")
+    parser.add_argument("--n-genes", type=int, default=2000, metavar="N", help="default: %(default)s")
+    parser.add_argument("--n-tissues", type=int, default=3, metavar="N", help="default: %(default)s")
+    parser.add_argument("--n-studies", type=int, default=4, metavar="N", help="default: %(default)s")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+    parser.add_argument("--out", required=True, metavar="FILE.h5ad")
+
+
+def run(args: argparse.Namespace) -> None:
+    from bulkrna.cohort.simulation import simulate
+    from bulkrna.files import atomic_path
+
+    adata = simulate(args.n_samples, args.n_genes, args.n_tissues, args.n_studies, args.seed)
+    with atomic_path(args.out) as scratch:
+        adata.write_h5ad(scratch)
+    print(f"Wrote {args.out}: {adata.n_obs} simulated samples by {adata.n_vars} genes.")

@@ -1,0 +1,57 @@
+"""Per-gene statistics gathered in one pass over chunks of samples."""
+
+import numpy as np
+
+
+class GeneStatistics:
+    """Running mean, variance, share of reads and share of samples expressed. NaN is skipped."""
+
+    def __init__(self, n_genes: int) -> None:
+        self.n_samples = 0
+        self.mean_g = np.zeros(n_genes)
+        self._observed_g = np.zeros(n_genes)
+        self._squares_g = np.zeros(n_genes)
+        self._cpm_g = np.zeros(n_genes)
+        self._at_one_cpm_g = np.zeros(n_genes)
+        self._lowest_g = np.full(n_genes, np.inf, dtype=np.float32)
+        self._at_lowest_g = np.zeros(n_genes)
+
+    def add_cpm(self, cpm_ng: np.ndarray) -> None:
+        """Add a chunk on the linear scale. Its logs must be added too."""
+        self._cpm_g += np.nansum(cpm_ng, axis=0)
+        self._at_one_cpm_g += (cpm_ng >= 1).sum(axis=0, dtype=np.int32)
+
+    def add_logs(self, x_ng: np.ndarray) -> None:
+        """Add a chunk of log expression, overwriting it."""
+        self.n_samples += len(x_ng)
+        lowest_g = np.fmin(self._lowest_g, np.fmin.reduce(x_ng, axis=0))
+        self._at_lowest_g[lowest_g < self._lowest_g] = 0
+        self._at_lowest_g += (x_ng == lowest_g).sum(axis=0, dtype=np.int32)
+        self._lowest_g = lowest_g
+
+        missing_ng = np.isnan(x_ng)
+        observed_g = len(x_ng) - missing_ng.sum(axis=0, dtype=np.int32)
+        x_ng[missing_ng] = 0
+        mean_g = x_ng.sum(axis=0, dtype=np.float64) / np.maximum(observed_g, 1)
+        x_ng -= mean_g.astype(np.float32)
+        x_ng[missing_ng] = 0
+        # Chan's update merges the chunk's spread without subtracting two large sums.
+        shift_g = mean_g - self.mean_g
+        weight_g = observed_g / np.maximum(self._observed_g + observed_g, 1)
+        self._squares_g += np.einsum("ng,ng->g", x_ng, x_ng) + shift_g**2 * self._observed_g * weight_g
+        self.mean_g += shift_g * weight_g
+        self._observed_g += observed_g
+
+    def variance(self) -> np.ndarray:
+        """Return each gene's variance, exactly zero for a constant gene."""
+        varies_g = self._at_lowest_g < self._observed_g
+        return varies_g * self._squares_g / np.maximum(self._observed_g, 1)
+
+    def expressed_share(self) -> np.ndarray:
+        """Return the share of samples at 1 CPM or more or, without CPM, above the gene's lowest value."""
+        expressed_g = self._at_one_cpm_g if self._cpm_g.any() else self._observed_g - self._at_lowest_g
+        return expressed_g / self.n_samples
+
+    def read_share(self) -> np.ndarray:
+        """Return each gene's mean share of a sample's reads; zeros if the values are not linear."""
+        return self._cpm_g / (1e6 * self.n_samples)
