@@ -1,0 +1,54 @@
+"""What can be told from the spelling of a gene id, without any table."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+# The version and whatever follows it: ENSG00000000003.14, ENSG00000000003.14_TSPAN6, ENSG00000000003|TSPAN6.
+_ENSEMBL = re.compile(r"(?:gene:)?(ENS[A-Z]{0,6}[GT]\d{11})(?:\.\d+)?(?:[_|: ].*)?", re.IGNORECASE)
+_SYMBOL_THEN_ENSEMBL = re.compile(r".+[_|: (](ENS[A-Z]{0,6}G\d{11})(?:\.\d+)?\)?")
+_SYMBOL_THEN_ENTREZ = re.compile(r"(.+)\|(\d+)")
+_RODENT_CASE = re.compile(r"[A-Z]\d*(?!orf)[a-z]")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATE = re.compile(
+    rf"\d\d?[-. ]+{_MONTH}(?:[- ]\d+)?|{_MONTH}-\d\d|\d\d?[/.]\d\d?[/.]\d{{2,4}}|\d{{4}}-\d\d-\d\d(?: [\d:]+)?",
+    re.IGNORECASE,
+)
+
+
+def ensembl_id(name: str) -> str | None:
+    """The Ensembl id within a name, without its version or a ``_PAR_Y`` mark, or None."""
+    found = _ENSEMBL.fullmatch(name) or _SYMBOL_THEN_ENSEMBL.fullmatch(name)
+    return found[1].upper() if found else None
+
+
+def plain_id(name: str) -> str:
+    """One spelling for all the ways of writing an id.
+
+    Only Ensembl ids lose their version, as symbols hold dots too (``CU104787.1``). Letter case is ignored,
+    except that ``Actb`` is how rodent genes are written and must not pass for the human ``ACTB``.
+    """
+    name = name.strip()
+    if ensembl := ensembl_id(name):
+        return ensembl
+    if pair := _SYMBOL_THEN_ENTREZ.fullmatch(name):
+        name = pair[2] if pair[1] == "?" else pair[1]
+    return name if _RODENT_CASE.match(name) else name.upper()
+
+
+def is_date(name: str) -> bool:
+    """Whether a name is what a spreadsheet makes of symbols such as MARCH1 and SEPT7."""
+    return _DATE.fullmatch(name) is not None
+
+
+def id_type(names: Iterable[str]) -> str:
+    """The commonest kind of id among the names, in words."""
+    return Counter(map(_kind, names)).most_common(1)[0][0]
+
+
+def _kind(name: str) -> str:
+    if ensembl := ensembl_id(name):
+        return "Ensembl transcript ids" if ensembl[-12] == "T" else "Ensembl ids"
+    if name.isdigit():
+        return "Entrez ids"
+    return "array probe ids" if name.endswith("_at") else "symbols"

@@ -1,0 +1,63 @@
+"""Tables that say which names belong to one gene: the bundled HGNC table, or a user's own."""
+
+import csv
+import gzip
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from bulkrna.genes.ids import plain_id
+
+HGNC_PATH = Path(__file__).with_name("hgnc.tsv.gz")
+
+
+@dataclass(frozen=True)
+class GeneTable:
+    """Genes, numbered from 0, and the names that lead to them.
+
+    Attributes:
+        ids: Each gene's stable id, or "".
+        symbols: Each gene's symbol, or "".
+        tiers: Look-ups from a plain id to a gene's number, the most trusted first. A name stands in one tier
+            only, and leads to None when several genes have an equal claim to it.
+    """
+
+    ids: list[str]
+    symbols: list[str]
+    tiers: list[dict[str, int | None]]
+
+    @classmethod
+    def build(cls, ids: list[str], symbols: list[str], *tiers: Iterable[tuple[str, int]]) -> "GeneTable":
+        """Index tiers of (name, gene number) pairs, the most trusted first."""
+        lookups: list[dict[str, int | None]] = []
+        taken = {""}
+        for pairs in tiers:
+            lookup: dict[str, int | None] = {}
+            for name, gene in pairs:
+                if (key := plain_id(name)) not in taken:
+                    lookup[key] = gene if lookup.get(key, gene) == gene else None
+            taken.update(lookup)
+            lookups.append(lookup)
+        return cls(ids, symbols, lookups)
+
+    def find(self, key: str, depth: int | None = None) -> int | None:
+        """The number of the one gene that a plain id names in the first `depth` tiers, or None."""
+        for tier in self.tiers[:depth]:
+            if key in tier:
+                return tier[key]
+        return None
+
+
+@cache
+def hgnc() -> GeneTable:
+    """Human genes by current ids and symbols, then by former symbols, then by aliases."""
+    with gzip.open(HGNC_PATH, "rt", encoding="utf-8") as lines:
+        _, *rows = csv.reader((line for line in lines if not line.startswith("#")), delimiter="\t")
+    symbols, ids, entrez, former, aliases = (list(column) for column in zip(*rows, strict=True))
+
+    def pairs(*columns: list[str]) -> Iterable[tuple[str, int]]:
+        cells = ((cell, gene) for column in columns for gene, cell in enumerate(column) if cell)
+        return ((name.upper(), gene) for cell, gene in cells for name in cell.split("|"))
+
+    return GeneTable.build(ids, symbols, pairs(ids, symbols, entrez), pairs(former), pairs(aliases))
