@@ -1,0 +1,120 @@
+"""`bulkrna train`: LightningCLI, with our defaults for logs, checkpoints, resuming and export."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import ActionYesNo, ArgumentError
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import LambdaCallback
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.loggers import CSVLogger, WandbLogger
+
+from bulkrna.errors import InputError
+from bulkrna.training.checkpoints import BEST, SaveCheckpoints
+from bulkrna.training.hardware import best_precision, uses_gpu
+from bulkrna.training.quiet import quiet_lightning
+from bulkrna.training.run_folder import ClaimFolder, checkpoint_to_resume, default_folder
+from bulkrna.training.stopping import KeepBest
+
+logger = logging.getLogger(__name__)
+
+
+def train(args: Sequence[str]) -> "TrainingCLI":
+    """Run a command line such as `["fit", "--config", "configs/mgm.yaml", "--data.path", "a.h5ad"]`."""
+    try:
+        with quiet_lightning():
+            return TrainingCLI(
+                args=list(args),
+                seed_everything_default=0,
+                trainer_defaults={"devices": 1, "enable_checkpointing": False, "num_sanity_val_steps": 0},
+                parser_kwargs={"prog": "bulkrna train", "exit_on_error": False},
+                save_config_callback=None,
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+            )
+    except ArgumentError as error:
+        raise InputError(f"{' '.join(str(error).split())} (see `bulkrna train fit --help`).") from error
+
+
+class TrainingCLI(LightningCLI):
+    """Trains any LightningModule on any DataModule, each named by `class_path`."""
+
+    @staticmethod
+    def subcommands() -> dict[str, set[str]]:
+        return {"fit": LightningCLI.subcommands()["fit"]}
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--wandb", action=ActionYesNo, help="Also log to Weights & Biases.")
+        parser.add_argument("--compile", action=ActionYesNo, help="Compile the module's networks.")
+        parser.add_class_arguments(KeepBest, "stopping")
+        parser.add_class_arguments(SaveCheckpoints, "checkpoints")
+
+    def _parse_ckpt_path(self) -> None:
+        """Lightning would let a checkpoint's settings override the user's without a word."""
+
+    def before_instantiate_classes(self) -> None:
+        options = self.config["fit"]
+        trainer = options.trainer
+        trainer.precision = trainer.precision or best_precision(trainer.accelerator)
+        trainer.sync_batchnorm &= uses_gpu(trainer.accelerator)  # torch cannot do it on CPUs
+        folder = Path(trainer.default_root_dir or default_folder(self._resolved()))
+        trainer.default_root_dir = str(folder)
+        last = checkpoint_to_resume(folder, self._resolved())
+        if options.ckpt_path == "last" and last is None:
+            raise InputError(f"{folder} holds no checkpoint to resume: drop --ckpt_path to start the run.")
+        if options.ckpt_path in (None, "last"):
+            options.ckpt_path = last and str(last)
+        options.weights_only = True
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        options = self.config_init["fit"]
+        own = _as_list(options.trainer.callbacks)
+        # At the end these act in order: best weights back, then saved, then exported.
+        callbacks: list[Callback] = [options.stopping, options.checkpoints]
+        if options.trainer.fast_dev_run:
+            return super().instantiate_trainer(logger=False)
+        if options.compile:
+            callbacks.append(LambdaCallback(on_fit_start=_compile_networks))
+        loggers = options.trainer.logger
+        if loggers in (None, True):
+            loggers = CSVLogger(options.trainer.default_root_dir, name="logs")
+        callbacks = [ClaimFolder(self._resolved()), *callbacks, *own]
+        return super().instantiate_trainer(callbacks=callbacks, logger=loggers)
+
+    def fit(self, **kwargs: Any) -> None:
+        trainer, run = self.trainer, None
+        if trainer.is_global_zero and kwargs["ckpt_path"]:
+            logger.info("Resuming from %s.", kwargs["ckpt_path"])
+        if self.config["fit"].wandb:
+            from bulkrna.training.tracking import start_run
+
+            if trainer.is_global_zero:
+                run = start_run(
+                    trainer.default_root_dir, self._resolved(), "train", bool(kwargs["ckpt_path"])
+                )
+            trainer.loggers = [
+                *trainer.loggers,
+                WandbLogger(experiment=run, save_dir=trainer.default_root_dir),
+            ]
+        with run or nullcontext():
+            trainer.fit(**kwargs)
+        if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            logger.info("Saved %s.", trainer.default_root_dir / BEST)
+
+    def _resolved(self) -> dict[str, Any]:
+        options = yaml.safe_load(self._parser("fit").dump(self.config["fit"], skip_none=False))
+        return options | {"ckpt_path": None}
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _compile_networks(trainer: Trainer, module: Any) -> None:
+    for network in module.children():
+        if any(True for _ in network.parameters()):
+            network.compile()  # in place, so that checkpoints keep their keys

@@ -1,0 +1,184 @@
+"""The DataModule that every encoder trains on."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from anndata import AnnData
+from lightning import LightningDataModule, Trainer
+from torch import Tensor
+
+from bulkrna.cohort.matrix import dense
+from bulkrna.cohort.metadata import find_donors
+from bulkrna.cohort.provenance import Provenance
+from bulkrna.cohort.splits import holdout
+from bulkrna.cohort.targets import Target, read_target
+from bulkrna.errors import InputError
+from bulkrna.modules.base import EncoderModule, check_share
+from bulkrna.training.batches import Batches
+from bulkrna.training.corpus import Corpus, open_corpus
+
+logger = logging.getLogger(__name__)
+
+PARTS = ("train", "validation", "held_out", "excluded")
+
+
+class AnnDataModule(LightningDataModule):
+    """Split a cohort by donor, fit the module's normaliser on the training part, and serve batches.
+
+    Args:
+        path: The cohort: anything that `bulkrna evaluate` reads.
+        target: A column to score the frozen encoder on. Pretraining never reads it.
+        task: regression or classification; by default it follows from the target.
+        samples: A sample sheet, if the matrix has none.
+        unit: The unit of the values, if the file does not say.
+        layer: The AnnData layer that holds the values.
+        group: The column that names donors, or "none". By default it is found.
+        exclude: Cohorts whose samples and donors must not be trained on.
+        n_genes: Keep this many of the most variable genes; null keeps all that are expressed.
+        batch_size: Samples per step and process.
+        validation_share: The share of training donors used for early stopping.
+        held_out_share: Given a target, the share of labelled donors kept for its score alone.
+        stream: Leave the values on disk (h5ad or zarr). By default, if they exceed 2 GB.
+        seed: Seeds the split and the order of batches.
+
+    Attributes:
+        part: For each sample, one of `PARTS`.
+    """
+
+    trainer: Trainer
+
+    def __init__(
+        self,
+        path: str | None = None,
+        target: str | None = None,
+        task: str | None = None,
+        samples: str | None = None,
+        unit: str | None = None,
+        layer: str | None = None,
+        group: str | None = None,
+        exclude: str | list[str] | None = None,
+        n_genes: int | None = 10_000,
+        batch_size: int = 64,
+        validation_share: float = 0.1,
+        held_out_share: float = 0.2,
+        stream: bool | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        if batch_size < 2 or (n_genes is not None and n_genes < 1):
+            raise InputError(
+                f"Need batch_size of 2 or more and n_genes above 0, not {batch_size}, {n_genes}."
+            )
+        self._source = (path, samples, unit, layer, stream)
+        self._target, self._task, self.group = target, task, group
+        self.exclude = [exclude] if isinstance(exclude, str) else exclude or []
+        self.n_genes, self.batch_size, self.seed = n_genes, batch_size, seed
+        self.validation_share = check_share("validation_share", validation_share, allow_zero=False)
+        self.held_out_share = check_share("held_out_share", held_out_share, allow_zero=False)
+        self.target: Target | None = None
+        self._resident_ng: Tensor | None = None
+
+    def use(self, adata: AnnData, groups: Any = None) -> Self:
+        """Serve a cohort that is in memory. `groups` gives its donors in place of a column."""
+        self._split(Corpus.of(adata), groups)
+        return self
+
+    def rows(self, *parts: str) -> np.ndarray:
+        """Return the positions of the samples in some of `PARTS`."""
+        return np.flatnonzero(self.part.isin(parts))
+
+    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the normalised values of some rows, a bounded number at a time."""
+        return (self._normaliser.transform(self.corpus.read(chunk)) for chunk in self.corpus.chunks(rows))
+
+    def setup(self, stage: str) -> None:
+        if not hasattr(self, "corpus"):
+            path, *options = self._source
+            if path is None:
+                raise InputError("No cohort to train on: pass --data.path FILE.")
+            self._split(open_corpus(path, *options))  # type: ignore[arg-type]
+            self._describe()
+        module: Any = self.trainer.lightning_module
+        self._introduce(module)
+        if not self.corpus.streamed:
+            x_ng = np.concatenate(list(self.blocks(np.arange(len(self.part)))))
+            self._resident_ng = torch.from_numpy(x_ng).to(self.trainer.strategy.root_device)
+
+    def train_dataloader(self) -> Batches:
+        return self._batches("train", self.seed)
+
+    def val_dataloader(self) -> Batches:
+        return self._batches("validation", None)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"fingerprint": self._fingerprint}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if state_dict != self.state_dict():
+            raise InputError(
+                "The checkpoint to resume was trained on other samples or values than these: restore the "
+                "data, or start afresh in a new --trainer.default_root_dir."
+            )
+
+    def _split(self, corpus: Corpus, groups: Any = None) -> None:
+        self.corpus, sheet = corpus, corpus.sheet
+        donor_n = (
+            find_donors(sheet, self.group).codes if groups is None else pd.factorize(np.asarray(groups))[0]
+        )
+        self.part = pd.Categorical(["train"] * sheet.n_obs, PARTS)
+        for path in self.exclude:
+            other = Provenance.of(open_corpus(path).sheet)
+            self.part[other.seen_donors(sheet, self.group)] = "excluded"
+        if not len(self.rows("train")):
+            raise InputError("--data.exclude leaves no sample to train on: exclude less, or add samples.")
+        if self._target is not None:
+            self.target = read_target(sheet.obs, self._target, self._task)
+            labelled = np.flatnonzero(self.target.labelled)
+            usable = self.part[labelled] == "train"
+            labelled, y = labelled[usable], self.target.y[usable]
+            _, held = holdout(len(labelled), donor_n[labelled], self.held_out_share, self.seed, y)
+            self.part[np.isin(donor_n, donor_n[labelled[held]])] = "held_out"
+        left = self.rows("train")
+        self.part[left[holdout(len(left), donor_n[left], self.validation_share, self.seed)[1]]] = "validation"
+
+    def _describe(self) -> None:
+        if self.trainer.is_global_zero:
+            donors = find_donors(self.corpus.sheet, self.group)
+            grouping = f"{donors.count} donors, by {' and '.join(donors.columns)}"
+            sizes = ", ".join(f"{n} {part}" for part, n in self.part.value_counts().items() if n)
+            logger.info("Samples: %s (%s).", sizes, grouping if donors.columns else "no donor column found")
+
+    def _introduce(self, module: EncoderModule) -> None:
+        """Give a new module its normaliser and networks, and record whom it is about to see."""
+        training = self.rows("train")
+        is_new = module.normaliser is None
+        if is_new:
+            normaliser = module.new_normaliser(self.n_genes)
+            for chunk in self.corpus.chunks(training):
+                normaliser.partial_fit(self.corpus.read(chunk))
+            module.normaliser = normaliser
+        self._normaliser = module.normaliser
+        if is_new:
+            module.study(self.blocks(training))
+            module.build(module.n_genes)
+        seen = self.corpus.sheet[self.rows("train", "validation")]
+        module.provenance |= Provenance.of(seen, self.group)
+        identity = json.dumps([list(self.corpus.sheet.obs_names), self.part.codes.tolist()]).encode()
+        probe = self.corpus.read(training[:: max(1, len(training) // 64)])
+        self._fingerprint = hashlib.sha256(identity + dense(probe.X).tobytes()).hexdigest()
+
+    def _batches(self, part: str, seed: int | None) -> Batches:
+        return Batches(
+            self.rows(part), self._fetch, self.batch_size, self.trainer, seed, self.corpus.streamed
+        )
+
+    def _fetch(self, rows: np.ndarray) -> Tensor:
+        if self._resident_ng is None:
+            return torch.from_numpy(self._normaliser.transform(self.corpus.read(rows)))
+        return self._resident_ng.index_select(0, torch.from_numpy(rows).to(self._resident_ng.device))

@@ -1,0 +1,84 @@
+"""One folder, one run: the same settings resume it, and others are refused."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning import Callback, LightningModule, Trainer
+
+from bulkrna.errors import InputError, some
+from bulkrna.files import write_text
+from bulkrna.training.checkpoints import BEST, LAST
+
+CONFIG = "config.yaml"
+EMBEDDINGS = "embeddings.h5ad"
+SCORES = "scores.csv"
+
+# How long, on what and how loudly a run trains may change when it resumes.
+_FREE_TRAINER_OPTIONS = (
+    "max_epochs max_steps max_time accelerator devices num_nodes strategy sync_batchnorm default_root_dir "
+    "enable_progress_bar enable_model_summary log_every_n_steps profiler"
+)
+_FREE = (
+    *(f"trainer.{option}" for option in _FREE_TRAINER_OPTIONS.split()),
+    *("ckpt_path", "weights_only", "wandb", "compile", "checkpoints", "export.every_n_epochs"),
+)
+
+
+def default_folder(config: dict[str, Any]) -> Path:
+    """Name a folder after the settings, so that a repeated command resumes and a sweep's runs part."""
+    digest = hashlib.sha256(json.dumps(_identity(config), sort_keys=True).encode()).hexdigest()
+    return Path("runs", f"{config['model']['class_path'].rpartition('.')[2].lower()}-{digest[:8]}")
+
+
+def checkpoint_to_resume(folder: Path, config: dict[str, Any]) -> Path | None:
+    """Return the folder's last checkpoint, or None if the run is yet to start.
+
+    Raises:
+        InputError: If the folder holds the results of anything but this run.
+    """
+    fix = "choose another --trainer.default_root_dir, or delete the folder"
+    if not (folder / CONFIG).exists():
+        if found := [name for name in (LAST, BEST, EMBEDDINGS, SCORES) if (folder / name).exists()]:
+            raise InputError(f"{folder} already holds {some(found)} from another run: {fix}.")
+        return None
+    before, now = _identity(yaml.safe_load((folder / CONFIG).read_text()) or {}), _identity(config)
+    if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
+        raise InputError(f"{folder} holds a run that differs in {some(changed, 3)}: {fix}.")
+    if (folder / LAST).exists():
+        return folder / LAST
+    if (folder / BEST).exists():
+        raise InputError(f"{folder} holds this run, finished, and no {LAST} to go on from: {fix}.")
+    return None
+
+
+class ClaimFolder(Callback):
+    """Write the resolved config when training starts, and withdraw it if the run fails with nothing saved."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        self.config = config
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.is_global_zero:
+            write_text(Path(trainer.default_root_dir, CONFIG), yaml.safe_dump(self.config, sort_keys=False))
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        if trainer.is_global_zero and not Path(trainer.default_root_dir, LAST).exists():
+            Path(trainer.default_root_dir, CONFIG).unlink(missing_ok=True)
+
+
+def _identity(config: dict[str, Any]) -> dict[str, Any]:
+    return dict(_settings(config, ""))
+
+
+def _settings(config: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if (name := f"{prefix}{key}") in _FREE:
+            continue
+        if isinstance(value, dict):
+            yield from _settings(value, prefix if key == "init_args" else f"{name}.")
+        else:
+            yield name, value

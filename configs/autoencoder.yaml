@@ -1,0 +1,11 @@
+# The deterministic autoencoder, with the paper's settings.
+#   python train.py fit --config configs/autoencoder.yaml --data.path FILE --trainer.default_root_dir DIR
+model:
+  class_path: bulkrna.modules.autoencoder.Autoencoder
+  init_args:
+    width: 500
+    dropout: 0.2
+data:
+  class_path: bulkrna.training.data.AnnDataModule
+trainer:
+  max_epochs: 200

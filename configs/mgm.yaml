@@ -1,0 +1,11 @@
+# Masked gene modelling, with the paper's settings.
+#   python train.py fit --config configs/mgm.yaml --data.path FILE --trainer.default_root_dir DIR
+model:
+  class_path: bulkrna.modules.mgm.MaskedGeneModelling
+  init_args:
+    width: 500
+    mask_share: 0.15
+data:
+  class_path: bulkrna.training.data.AnnDataModule
+trainer:
+  max_epochs: 200
