@@ -39,3 +39,14 @@ def row_chunks(x_ng: Any) -> Iterator[tuple[slice, np.ndarray]]:
     for start in range(0, n_samples, step):
         rows = slice(start, min(start + step, n_samples))
         yield rows, dense(x_ng[rows])
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """Return some samples of an AnnData, DataFrame or array, in the same kind of container."""
+    if isinstance(X, AnnData):
+        # A view would copy the rows again at every access.
+        obsm = {key: value[rows] for key, value in X.obsm.items() if isinstance(value, np.ndarray)}
+        return AnnData(X.X[rows], X.obs.iloc[rows].copy(), X.var, dict(X.uns), obsm=obsm)
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[rows]
+    return X.tocsr()[rows] if sparse.issparse(X) else np.asarray(X)[rows]

@@ -17,9 +17,9 @@ _PERSON = r"(donor|patient|subject|participant|individual|person|volunteer|anima
 _OWNER = rf"(sample|{_PERSON})?"
 # Matched against a column's name in lower case, with everything but letters and digits removed.
 _ROLES = {
-    "donor": rf"(?!(age|sex|gender|is|n|per|in|out){_PERSON}$|.*(of|per){_PERSON}$)"
-    rf"(.*{_PERSON}(submitter|study|unique)?{_ID}?|(case|pt|pat|sub|ind)(submitter)?{_ID}"
-    rf"|{_ID}(of)?{_PERSON}|pid|pt|patno)",
+    "donor": rf"(?!(age|sex|gender|is|n|in|out){_PERSON}$|.*(?<!id)(of|per){_PERSON}$)"
+    rf"(.*{_PERSON}((submitter|study|unique)?{_ID}|(id|identifier).+)?"
+    rf"|(case|pt|pat|sub|ind)(submitter)?{_ID}|pid|pt)",
     "tissue": rf"{_OWNER}(tissue|organ|bodysite)(type|name)?|smts",
     "sex": rf"{_OWNER}(biological)?(sex|gender)",
     "study": rf"(study|series|dataset|cohort|project){_ID}?",

@@ -11,14 +11,30 @@ from sklearn.base import is_classifier
 
 # The first of each is the one that ranks the leaderboard.
 METRICS = {"regression": ("r2", "mae"), "classification": ("auroc", "balanced_accuracy", "f1")}
+METRIC_NAMES = {
+    "r2": "R²",
+    "mae": "MAE",
+    "auroc": "AUROC",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "Macro F1",
+}
 
 
 def predict_table(estimator: Any, X: Any) -> pd.DataFrame:
-    """Return a fitted estimator's `prediction` and, for a classifier, a `p_<class>` column per class."""
+    """Return a fitted estimator's `prediction` and, for a classifier, a `p_<class>` column per class.
+
+    An estimator with more to say about each sample gives its own `predict_table`, with further columns.
+    """
+    if hasattr(estimator, "predict_table"):
+        return estimator.predict_table(X)
     if not is_classifier(estimator):
         return pd.DataFrame({"prediction": np.asarray(estimator.predict(X), dtype=float).ravel()})
-    classes = np.asarray(estimator.classes_).astype(str)
-    p_nc = np.asarray(estimator.predict_proba(X), dtype=float)
+    return class_table(estimator.classes_, estimator.predict_proba(X))
+
+
+def class_table(classes: np.ndarray, p_nc: np.ndarray) -> pd.DataFrame:
+    """Lay out class probabilities as a `predict_table`."""
+    classes, p_nc = np.asarray(classes).astype(str), np.asarray(p_nc, dtype=float)
     table = pd.DataFrame(p_nc, columns=[f"p_{name}" for name in classes])
     table.insert(0, "prediction", classes[p_nc.argmax(axis=1)])
     return table

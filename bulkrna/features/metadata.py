@@ -1,0 +1,51 @@
+"""Features from the sample sheet alone."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.validation import check_is_fitted
+
+from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.metadata import CONFOUNDER_ROLES, as_labels, find_columns, resolve_column
+
+_MOST_LEVELS = 500
+
+
+class MetadataFeatures(TransformerMixin, BaseEstimator):
+    """One-hot codes of sample-sheet columns. A missing value is a level, and an unseen one is all zeros.
+
+    Args:
+        columns: By default every column that spells tissue, sex, study or batch.
+
+    Attributes:
+        columns_: The columns used.
+    """
+
+    def __init__(self, columns: Sequence[str] | None = None) -> None:
+        self.columns = columns
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        obs = as_anndata(X).obs
+        if self.columns is None:
+            self.columns_ = [column for role in CONFOUNDER_ROLES for column in find_columns(obs, role)]
+        else:
+            self.columns_ = [resolve_column(obs, column, "the metadata") for column in self.columns]
+        self.encoder_ = OneHotEncoder(
+            handle_unknown="ignore", sparse_output=False, max_categories=_MOST_LEVELS, dtype=np.float32
+        ).fit(self._labels(obs))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.encoder_.transform(self._labels(as_anndata(X).obs))
+
+    def _labels(self, obs: pd.DataFrame) -> np.ndarray:
+        labels = [
+            as_labels(obs[resolve_column(obs, name, "the metadata")]).fillna("") for name in self.columns_
+        ]
+        # With no such column, one constant leaves the head to predict the training average.
+        return np.column_stack(labels or [np.full(len(obs), "")])

@@ -1,0 +1,111 @@
+"""Ridge regression and ridge-penalised logistic regression, tuned without splitting a donor."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bulkrna.heads.base import ProbabilityClassifier
+from bulkrna.heads.tuned import DonorTuned, logistic_cv
+
+# Relative to the total variance of a row, so that one grid serves 5 columns and 50,000.
+_PENALTIES = np.logspace(-3, 3, 19)
+
+
+class RidgeRegressor(RegressorMixin, BaseEstimator):
+    """Ridge regression whose penalty minimises the leave-one-donor-out error, found in closed form.
+
+    Attributes:
+        alpha_: The penalty chosen.
+        coef_: One coefficient per column, and `intercept_`.
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        x_ng, y_n = validate_data(self, X, y, dtype=[np.float32, np.float64], y_numeric=True)
+        mean_g = x_ng.mean(axis=0)
+        x_ng, centred_n = x_ng - mean_g, y_n - y_n.mean()
+        u_nk, eigenvalue_k = _left_singular(x_ng)
+        alphas = _PENALTIES * (eigenvalue_k.sum() / len(y_n) or 1)
+        self.alpha_ = alphas[np.argmin(leave_donor_out_errors(u_nk, eigenvalue_k, centred_n, alphas, groups))]
+        dual_n = u_nk @ ((centred_n @ u_nk) / (eigenvalue_k + self.alpha_))
+        self.coef_ = (dual_n.astype(x_ng.dtype) @ x_ng).astype(float)
+        self.intercept_ = y_n.mean() - mean_g @ self.coef_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+
+
+class RidgeClassifier(ProbabilityClassifier, BaseEstimator):
+    """Class-balanced logistic regression with an L2 penalty chosen on donor-grouped folds.
+
+    An L2 penalty ignores rotations, so wide tables are solved in the space that their rows span.
+    """
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        x_ng, y = validate_data(self, X, y, dtype=[np.float32, np.float64])
+        self._encode(y)
+        mean_g = x_ng.mean(axis=0)
+        x_ng = x_ng - mean_g
+        u_nk, eigenvalue_k = _left_singular(x_ng)
+        # With rows of unit length on average, one grid of penalties serves any width.
+        length = np.sqrt(eigenvalue_k.sum() / len(y)) or 1
+        scores_nk = u_nk * np.sqrt(eigenvalue_k) / length if len(eigenvalue_k) else np.zeros((len(y), 1))
+        search = logistic_cv(Cs=np.logspace(-2, 4, 10), l1_ratios=(0.0,))
+        fitted = DonorTuned(search, self.seed).fit(scores_nk, y, groups).estimator_
+        dual_cn = (fitted.coef_[:, : len(eigenvalue_k)] / np.sqrt(eigenvalue_k)) @ u_nk.T / length
+        self.alpha_ = length**2 / fitted.C_
+        self.coef_ = (dual_cn.astype(x_ng.dtype) @ x_ng).astype(float)
+        self.intercept_ = fitted.intercept_ - self.coef_ @ mean_g
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        logit_nc = validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
+        if logit_nc.shape[1] == 1:
+            logit_nc = np.hstack([np.zeros_like(logit_nc), logit_nc])
+        return softmax(logit_nc, axis=1)
+
+
+def leave_donor_out_errors(
+    u_nk: np.ndarray, eigenvalue_k: np.ndarray, centred_n: np.ndarray, alphas: np.ndarray, groups: Any
+) -> np.ndarray:
+    """Return, for each penalty, the squared error of predicting each donor from all the others.
+
+    With hat matrix H, a donor's held-out residuals are (I - H_dd)^-1 times its fitted residuals.
+    """
+    n_samples = len(centred_n)
+    shrink_ak = eigenvalue_k / (eigenvalue_k + alphas[:, None])
+    residual_an = centred_n - (shrink_ak * (centred_n @ u_nk)) @ u_nk.T
+    _, donor_n, sizes = np.unique(
+        np.arange(n_samples) if groups is None else groups, return_inverse=True, return_counts=True
+    )
+    if len(sizes) == 1:
+        return -alphas
+    by_donor = np.argsort(donor_n, kind="stable")
+    error_a = np.zeros(len(alphas))
+    for size in np.unique(sizes):
+        rows_ds = by_donor[sizes[donor_n[by_donor]] == size].reshape(-1, size)
+        u_dsk = u_nk[rows_ds]
+        for index, shrink_k in enumerate(shrink_ak):
+            hat_dss = (u_dsk * shrink_k) @ u_dsk.mT + 1 / n_samples
+            held_out = np.linalg.solve(np.eye(size) - hat_dss, residual_an[index, rows_ds, None])
+            error_a[index] += np.sum(held_out**2)
+    return error_a
+
+
+def _left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the left singular vectors and squared singular values, through the smaller Gram matrix."""
+    wide = x_ng.shape[0] <= x_ng.shape[1]
+    gram = (x_ng @ x_ng.T if wide else x_ng.T @ x_ng).astype(np.float64)
+    eigenvalue_k, vectors = linalg.eigh(gram, driver="evd", overwrite_a=True)
+    real_k = eigenvalue_k > 1e-6 * eigenvalue_k[-1]
+    eigenvalue_k, vectors = eigenvalue_k[real_k], vectors[:, real_k]
+    return (vectors if wide else x_ng @ (vectors / np.sqrt(eigenvalue_k))), eigenvalue_k

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from bulkrna.heads.mlp import MLPClassifier, MLPRegressor
+from bulkrna.heads.ridge import RidgeClassifier, RidgeRegressor
+from bulkrna.heads.trees import BoostingClassifier, BoostingRegressor, ForestClassifier, ForestRegressor
+from bulkrna.heads.tuned import DonorTuned, logistic_cv
+
+
+def table(n_columns, n_donors=14):
+    rng = np.random.default_rng(0)
+    donors = rng.permutation(np.repeat(np.arange(n_donors), rng.integers(1, 5, n_donors)))
+    x = rng.normal(size=(n_donors, n_columns))[donors] + 0.5 * rng.normal(size=(len(donors), n_columns))
+    return x, x[:, :3].sum(axis=1) + rng.normal(size=n_donors)[donors], donors
+
+
+@parametrize_with_checks(
+    [
+        RidgeRegressor(),
+        RidgeClassifier(),
+        ForestRegressor(n_trees=3),
+        ForestClassifier(n_trees=3),
+        BoostingRegressor(n_trees=40),
+        BoostingClassifier(n_trees=10),
+        MLPRegressor(hidden=(16, 8), max_epochs=6, learning_rate=0.02),
+        MLPClassifier(hidden=(16, 8), max_epochs=6, learning_rate=0.02),
+    ]
+)
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("n_columns", [6, 80])
+def test_ridge_picks_the_penalty_that_refitting_without_each_donor_picks(n_columns):
+    x, y, donors = table(n_columns)
+    alphas = np.logspace(-3, 3, 19) * x.var(axis=0).sum()
+    held_out = [
+        cross_val_predict(Ridge(alpha), x, y, groups=donors, cv=LeaveOneGroupOut()) for alpha in alphas
+    ]
+    best = alphas[np.argmin(np.square(np.array(held_out) - y).sum(axis=1))]
+    fitted = RidgeRegressor().fit(x, y, donors)
+    assert fitted.alpha_ == pytest.approx(best)
+    np.testing.assert_allclose(fitted.predict(x + 1), Ridge(best).fit(x, y).predict(x + 1), atol=1e-6)
+
+
+def test_the_rotated_logistic_model_is_the_one_on_all_columns():
+    x, y, donors = table(80, n_donors=30)
+    classes = np.digitize(y, [-1, 1])
+    fitted = RidgeClassifier().fit(x, classes, donors)
+    direct = LogisticRegression(C=1 / fitted.alpha_, class_weight="balanced", tol=1e-8).fit(x, classes)
+    np.testing.assert_allclose(
+        fitted.predict_proba(x[::-1] * 0.5), direct.predict_proba(x[::-1] * 0.5), atol=0.01
+    )
+
+
+def test_inner_folds_keep_donors_whole_and_train_on_every_class():
+    x, y, donors = table(6)
+    classes = np.where(donors == 0, "rare", np.where(y > 0, "high", "low"))
+    fitted = DonorTuned(logistic_cv(Cs=2, l1_ratios=(0.0,))).fit(x, classes, donors)
+    assert len(fitted.estimator_.cv) == 5
+    for train, test in fitted.estimator_.cv:
+        assert not set(donors[train]) & set(donors[test])
+        assert set(classes[train]) == {"rare", "high", "low"}
