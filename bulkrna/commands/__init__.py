@@ -6,13 +6,12 @@ A module gives `SUMMARY`, `add_arguments(parser)` and `run(args)`, and imports w
 
 import argparse
 import importlib
-import logging
 import pkgutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from bulkrna.errors import InputError
+from bulkrna.messages import messages_shown
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
@@ -32,23 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         args = parser.parse_args(argv)
     try:
-        with _messages_on_stderr():
+        with messages_shown():
             return commands[args.command].run(args) or 0
     except (InputError, OSError) as error:
         print(f"bulkrna {args.command}: {error}", file=sys.stderr)
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
-
-
-@contextmanager
-def _messages_on_stderr() -> Iterator[None]:
-    logger, handler = logging.getLogger("bulkrna"), logging.StreamHandler()
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)

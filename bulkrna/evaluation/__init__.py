@@ -1,0 +1,1 @@
+"""Cross-validating methods on a cohort."""

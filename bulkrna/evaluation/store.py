@@ -1,0 +1,69 @@
+"""The output folder of a run: its record, and the finished folds that let it resume."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from bulkrna.errors import InputError, some
+from bulkrna.files import atomic_path, write_text
+
+FORMAT_VERSION = 1
+CONFIG = "config.yaml"
+RESULTS = ("predictions.csv", "details.csv", "scores.csv", "scores_by_group.csv", "report.html")
+
+
+class RunStore:
+    """Claims a folder for one run.
+
+    The same run may come back to it, with more methods if wanted. Any other is refused, unless
+    `overwrite` is set.
+
+    Args:
+        config: The resolved settings. Under `record`, `identity` and `estimators` define the run.
+    """
+
+    def __init__(self, folder: str | Path, config: dict[str, Any], overwrite: bool = False) -> None:
+        self.folder = Path(folder)
+        if overwrite:
+            for path in [*self.folder.glob("folds/*.parquet"), *(self.folder / name for name in RESULTS)]:
+                path.unlink(missing_ok=True)
+        elif conflict := self._conflict(config["record"]):
+            raise InputError(f"{self.folder} holds {conflict}: choose another --out, or pass --overwrite.")
+        write_text(self.folder / CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def finished_folds(self, method: str) -> dict[int, pd.DataFrame]:
+        paths = self.folder.glob(f"folds/{_key(method)}-*.parquet")
+        return {int(path.stem.rpartition("-")[2]): pd.read_parquet(path) for path in paths}
+
+    def save_fold(self, method: str, index: int, table: pd.DataFrame) -> None:
+        with atomic_path(self.folder / "folds" / f"{_key(method)}-{index}.parquet") as scratch:
+            table.to_parquet(scratch)
+
+    def _conflict(self, record: dict[str, Any]) -> str | None:
+        if not (self.folder / CONFIG).exists():
+            found = [name for name in (*RESULTS, "folds") if (self.folder / name).exists()]
+            return f"{some(found)} of an unknown run" if found else None
+        try:
+            earlier = yaml.safe_load((self.folder / CONFIG).read_bytes())["record"]
+            if earlier["format_version"] > FORMAT_VERSION:
+                return "a run of a newer bulkrna"
+            identity, estimators = dict(earlier["identity"]), dict(earlier["estimators"])
+        except (yaml.YAMLError, KeyError, TypeError):
+            return f"a {CONFIG} that is not the record of a run"
+        if changed := [key for key, value in record["identity"].items() if identity.get(key) != value]:
+            return f"a different run (its {', '.join(changed)} differed)"
+        # A method without a finished fold has nothing to lose, so it may be corrected or dropped.
+        changed = [
+            name
+            for name, digest in estimators.items()
+            if record["estimators"].get(name) != digest and any(self.folder.glob(f"folds/{_key(name)}-*"))
+        ]
+        return f"results of {some(changed)}, which this run lacks or sets up differently" if changed else None
+
+
+def _key(name: str) -> str:
+    # Users choose method names, which need not be safe in a path.
+    return hashlib.sha256(name.encode()).hexdigest()[:12]

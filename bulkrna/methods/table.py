@@ -1,0 +1,130 @@
+"""The one table that names every method. A new method is a new row, and nothing else changes."""
+
+import difflib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.linear_model import ElasticNetCV, LinearRegression, LogisticRegression
+
+from bulkrna.encoders import PretrainInFold
+from bulkrna.encoders.fine_tuned import fine_tuned
+from bulkrna.errors import InputError, UnavailableError, some
+from bulkrna.features.components import Components
+from bulkrna.features.metadata import MetadataFeatures
+from bulkrna.features.normaliser import Normaliser
+from bulkrna.heads.mlp import MLPClassifier, MLPRegressor
+from bulkrna.heads.ridge import RidgeClassifier, RidgeRegressor
+from bulkrna.heads.tabpfn import tabpfn_head
+from bulkrna.heads.trees import BoostingClassifier, BoostingRegressor, ForestClassifier, ForestRegressor
+from bulkrna.heads.tuned import DonorTuned, logistic_cv
+from bulkrna.methods.pipeline import Method
+from bulkrna.methods.setup import Setup
+
+Builder = Callable[[Setup], Any]
+Steps = list[tuple[str, Any]]
+
+DEFAULT_METHODS = ("tabpfn", "pca_tabpfn", "ridge", "metadata_only")
+TABPFN_COLUMNS = 500
+OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder")
+
+
+def _elastic_net(setup: Setup) -> Any:
+    if setup.regression:
+        search = ElasticNetCV(alphas=20, eps=0.01, tol=1e-3, selection="random", random_state=setup.seed)
+        return DonorTuned(search, setup.seed)
+    # The only solver for this penalty is too slow on 20,000 genes, so it reads their components.
+    search = logistic_cv(Cs=np.logspace(-3, 0, 7), l1_ratios=(0.5,), solver="saga", random_state=setup.seed)
+    return Method([("pca", PCA(0.9, svd_solver="full")), ("logistic", DonorTuned(search, setup.seed))])
+
+
+def _embedded(encoder: Any) -> Steps:
+    # Dimensions are chosen, standardised and bounded as logged genes are, on the training rows.
+    return [("encoder", encoder), ("dimensions", Normaliser("ln", TABPFN_COLUMNS, min_share=0))]
+
+
+def _pretrained_in_fold(objective: str) -> Callable[[Setup], Steps]:
+    return lambda setup: _embedded(PretrainInFold(objective, setup.seed))
+
+
+def _fine_tuned_in_fold(objective: str) -> Builder:
+    return lambda setup: fine_tuned(PretrainInFold(objective, setup.seed), setup.task, setup.seed)
+
+
+def _bulkformer(setup: Setup) -> Steps:
+    if setup.encoder is None or setup.loaded_encoder.name != "bulkformer":
+        raise UnavailableError(
+            "Needs BulkFormer's weights: pass their folder, or a checkpoint, as --encoder."
+        )
+    return _embedded(setup.loaded_encoder.frozen)
+
+
+def _network(estimator: Any) -> Any:
+    if estimator is None:
+        raise UnavailableError("An embeddings file holds no network: pass its checkpoint as --encoder.")
+    return estimator
+
+
+HEADS: dict[str, Builder] = {
+    "tabpfn": lambda s: tabpfn_head(s.task, s.tabpfn_weights, s.seed),
+    "linear": lambda s: (
+        LinearRegression()
+        if s.regression
+        else LogisticRegression(C=np.inf, class_weight="balanced", max_iter=500)
+    ),
+    "ridge": lambda s: RidgeRegressor() if s.regression else RidgeClassifier(s.seed),
+    "elastic_net": _elastic_net,
+    "random_forest": lambda s: (ForestRegressor if s.regression else ForestClassifier)(seed=s.seed),
+    "xgboost": lambda s: (BoostingRegressor if s.regression else BoostingClassifier)(seed=s.seed),
+    "mlp": lambda s: (MLPRegressor if s.regression else MLPClassifier)(seed=s.seed),
+}
+
+FEATURES: dict[str, Callable[[Setup], Steps]] = {
+    "variable": lambda s: [("genes", Normaliser(n_genes=TABPFN_COLUMNS))],
+    "pca": lambda s: [("genes", Normaliser()), ("pca", Components(seed=s.seed))],
+    **{objective: _pretrained_in_fold(objective) for objective in OBJECTIVES},
+    "encoder": lambda s: _embedded(s.loaded_encoder.frozen),
+    "untrained": lambda s: _embedded(_network(s.loaded_encoder.untrained(s.seed))),
+    "bulkformer": _bulkformer,
+}
+
+
+def _joined(features: Callable[[Setup], Steps], head: str) -> Builder:
+    return lambda setup: Method([*features(setup), ("head", HEADS[head](setup))])
+
+
+METHODS: dict[str, Builder] = {
+    # A head's own name means all genes, and "<features>_<head>" pairs any features with any head.
+    **{head: _joined(lambda s: [("genes", Normaliser())], head) for head in HEADS},
+    **{f"{name}_{head}": _joined(features, head) for name, features in FEATURES.items() for head in HEADS},
+    "tabpfn": _joined(FEATURES["variable"], "tabpfn"),
+    "metadata_only": _joined(lambda s: [("metadata", MetadataFeatures())], "ridge"),
+    "fine_tuned": lambda s: _network(s.loaded_encoder.fine_tuned(s.task, s.seed)),
+    **{f"{objective}_fine_tuned": _fine_tuned_in_fold(objective) for objective in OBJECTIVES},
+}
+
+
+def build_method(name: str, setup: Setup) -> Any:
+    """Return the unfitted estimator that the table names."""
+    if name not in METHODS:
+        nearest = difflib.get_close_matches(name, METHODS, n=3, cutoff=0)
+        raise InputError(
+            f"Unknown method {name!r}: try {some(nearest)}, or list them with `bulkrna methods`."
+        )
+    return METHODS[name](setup)
+
+
+def make_method(name: str, task: str, **setup: Any) -> Any:
+    """Return a method as an unfitted scikit-learn estimator.
+
+    Args:
+        name: A key of `METHODS`.
+        task: "regression" or "classification".
+        **setup: `seed`, `weights` and the other fields of `Setup`.
+
+    Example:
+        >>> [name for name, _ in make_method("pca_ridge", "regression").steps]
+        ['genes', 'pca', 'head']
+    """
+    return build_method(name, Setup(task, **setup))

@@ -1,0 +1,25 @@
+"""A titled table, by which any part of an evaluation adds to the report."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Which columns of a section's table to draw as lines: `y` against `x`, one line per `series`."""
+
+    x: str
+    y: str
+    series: str | None = None
+    log_x: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, a few plain sentences and a table, with an optional chart of the table."""
+
+    title: str
+    text: str
+    table: pd.DataFrame
+    curve: Curve | None = None
