@@ -75,7 +75,7 @@ class Normaliser(TransformerMixin, BaseEstimator):
         self._check_width(adata)
         for _, x_ng in row_chunks(adata.X):
             if self.unit_ in LINEAR_UNITS:
-                x_ng *= _per_million(x_ng)
+                x_ng *= per_million(x_ng)
                 self._statistics.add_cpm(x_ng)
             self._statistics.add_logs(self._to_logs(x_ng, self.unit_))
         self._choose_genes()
@@ -104,7 +104,7 @@ class Normaliser(TransformerMixin, BaseEstimator):
             if unit in LINEAR_UNITS:
                 # Depth counts the training genes only, allowing for the reads of those that are missing.
                 depth_ng = x_ng if every_gene else np.take(x_ng, shared, axis=1)
-                kept_ng *= _per_million(depth_ng) * (self.share_[source >= 0].sum() / self.share_.sum())
+                kept_ng *= per_million(depth_ng) * (self.share_[source >= 0].sum() / self.share_.sum())
             kept_ng = self._to_logs(kept_ng, unit)
             kept_ng -= self.mean_
             kept_ng /= self.scale_
@@ -187,7 +187,7 @@ class Normaliser(TransformerMixin, BaseEstimator):
         self.scale_ = np.sqrt(np.where(variance_g > 0, variance_g, 1))[self.columns_].astype(np.float32)
 
 
-def _per_million(x_ng: np.ndarray) -> np.ndarray:
+def per_million(x_ng: np.ndarray) -> np.ndarray:
     """Return the factor that scales each row to a sum of one million."""
     if np.fmin.reduce(x_ng, axis=None) < 0:
         raise InputError("Counts and TPM cannot be negative: pass --unit log2 or zscore if that is the unit.")
