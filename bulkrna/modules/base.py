@@ -71,6 +71,10 @@ class EncoderModule(LightningModule):
         """Return the value to minimise as "loss", beside any parts worth logging."""
         raise NotImplementedError
 
+    def batch_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Override this in place of `losses` to know which samples a batch holds."""
+        return self.losses(batch.x_ng)
+
     def embed(self, x_ng: Tensor) -> Tensor:
         """Return the embedding that downstream heads read, samples by width."""
         return self.encoder(x_ng)
@@ -116,12 +120,12 @@ class EncoderModule(LightningModule):
         torch.manual_seed(hash((self._seed, self.current_epoch, self.global_rank)) % 2**32)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        return self._logged("train", self.losses(batch.x_ng), len(batch.x_ng))
+        return self._logged("train", self.batch_losses(batch), len(batch.x_ng))
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
         # The same masks and noise every epoch, or early stopping would reward a lucky draw.
         with seeded(batch_idx * self.trainer.world_size + self.global_rank, self.device):
-            return self._logged("val", self.losses(batch.x_ng), len(batch.x_ng))
+            return self._logged("val", self.batch_losses(batch), len(batch.x_ng))
 
     def configure_optimizers(self) -> Any:
         return adamw(self.parameters(), self.learning_rate, self.weight_decay)

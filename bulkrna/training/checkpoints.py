@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import io
 import sys
 import time
 from pathlib import Path
@@ -12,7 +13,10 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 
 from bulkrna.errors import InputError, some
+from bulkrna.files import sha256_of
+from bulkrna.heads.weights import Weights
 from bulkrna.modules.base import CHECKPOINT_KEY, FORMAT_VERSION, EncoderModule, seeded
+from bulkrna.modules.fine_tuning import FineTuning
 
 LAST = Path("checkpoints/last.ckpt")
 BEST = Path("checkpoints/best.ckpt")
@@ -51,23 +55,10 @@ class SaveCheckpoints(Callback):
             self._saved_at = time.monotonic()
 
 
-def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """Read an encoder's checkpoint as tensors and plain values.
-
-    Raises:
-        InputError: If the file is damaged, holds code, is not an encoder's, or is of a newer format.
-    """
-    try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except (UnpicklingError, RuntimeError, EOFError) as error:
-        raise InputError(
-            f"{path} is damaged or is not a checkpoint of plain tensors: give {BEST}."
-        ) from error
-    if not isinstance(checkpoint, dict) or CHECKPOINT_KEY not in checkpoint:
-        raise InputError(f"{path} is not an encoder's checkpoint: give {BEST} from `bulkrna train`.")
-    if (version := checkpoint[CHECKPOINT_KEY]["format_version"]) > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}, newer than {FORMAT_VERSION}: upgrade bulkrna.")
-    return checkpoint
+def checkpoint_weights(path: str | Path) -> Weights:
+    """Label a checkpoint for the scores that rest on it, so that it cannot pass for a published model."""
+    name, digest = _module_class(_read(path, path), path).name, sha256_of(path)
+    return Weights(f"own {name} {digest[:8]}", digest, (Path(path).resolve(),))
 
 
 def load_module(path: str | Path, **options: Any) -> EncoderModule:
@@ -76,19 +67,65 @@ def load_module(path: str | Path, **options: Any) -> EncoderModule:
     Args:
         path: A checkpoint from `bulkrna train`.
         options: Constructor arguments to change, such as the VAE's `sampling_seed`.
+
+    Raises:
+        InputError: If the file is damaged, holds code, is not an encoder's, or is of a newer format.
     """
-    checkpoint = read_checkpoint(path)
-    module_class = _module_class(checkpoint[CHECKPOINT_KEY]["class_path"], path)
+    return _rebuild(_read(path, path), path, options)
+
+
+def module_to_bytes(module: EncoderModule) -> bytes:
+    """Serialise a module as tensors and plain values, to embed it in another file."""
+    buffer = io.BytesIO()
+    torch.save(_as_checkpoint(module), buffer)
+    return buffer.getvalue()
+
+
+def module_from_bytes(data: bytes) -> EncoderModule:
+    """Undo `module_to_bytes`, as safely as `load_module`."""
+    return _rebuild(_read(io.BytesIO(data), "The saved encoder"), "The saved encoder", {})
+
+
+def _as_checkpoint(module: EncoderModule) -> dict[str, Any]:
+    checkpoint = {"hyper_parameters": dict(module.hparams), "state_dict": module.state_dict()}
+    module.on_save_checkpoint(checkpoint)
+    if isinstance(module, FineTuning):
+        checkpoint["pretrained"] = _as_checkpoint(module.pretrained)  # shared tensors are stored once
+    return checkpoint
+
+
+def _read(source: Any, path: str | Path) -> dict[str, Any]:
+    try:
+        # Mapped, a last.ckpt's optimiser state is never read.
+        checkpoint = torch.load(source, "cpu", weights_only=True, mmap=not isinstance(source, io.BytesIO))
+    except (UnpicklingError, RuntimeError, EOFError, OSError) as error:
+        raise InputError(
+            f"{path} is missing, damaged or not a file of plain tensors: give a {BEST}."
+        ) from error
+    if not isinstance(checkpoint, dict) or "class_path" not in checkpoint.get(CHECKPOINT_KEY, ()):
+        raise InputError(f"{path} is not an encoder's checkpoint: give a {BEST} from `bulkrna train`.")
+    if (version := checkpoint[CHECKPOINT_KEY]["format_version"]) > FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}, newer than {FORMAT_VERSION}: upgrade bulkrna.")
+    return checkpoint
+
+
+def _rebuild(checkpoint: dict[str, Any], path: str | Path, options: dict[str, Any]) -> EncoderModule:
+    module_class = _module_class(checkpoint, path)
     if unknown := options.keys() - inspect.signature(module_class).parameters.keys():
         raise InputError(f"{some(sorted(unknown))} does not apply to a {module_class.name} encoder: drop it.")
     with seeded(0):
         module = module_class(**checkpoint["hyper_parameters"] | options)
+        if isinstance(module, FineTuning):
+            module.attach(
+                _rebuild(checkpoint["pretrained"], path, {}), len(checkpoint["state_dict"]["mean_d"])
+            )
         module.on_load_checkpoint(checkpoint)
     module.load_state_dict(checkpoint["state_dict"])
     return module.eval()
 
 
-def _module_class(class_path: str, path: str | Path) -> type[EncoderModule]:
+def _module_class(checkpoint: dict[str, Any], path: str | Path) -> type[EncoderModule]:
+    class_path = checkpoint[CHECKPOINT_KEY]["class_path"]
     home, _, name = class_path.rpartition(".")
     # Importing runs code, so a file may only name what is ours or what the user has imported.
     if home.startswith("bulkrna.modules.") and importlib.util.find_spec(home):

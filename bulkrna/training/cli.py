@@ -1,6 +1,7 @@
 """`bulkrna train`: LightningCLI, with our defaults for logs, checkpoints, resuming and export."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,8 +15,11 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 
 from bulkrna.errors import InputError
+from bulkrna.modules.base import EncoderModule
 from bulkrna.training.checkpoints import BEST, SaveCheckpoints
+from bulkrna.training.export import FrozenEncoderExport
 from bulkrna.training.hardware import best_precision, uses_gpu
+from bulkrna.training.progress import ProgressLines
 from bulkrna.training.quiet import quiet_lightning
 from bulkrna.training.run_folder import ClaimFolder, checkpoint_to_resume, default_folder
 from bulkrna.training.stopping import KeepBest
@@ -52,6 +56,7 @@ class TrainingCLI(LightningCLI):
         parser.add_argument("--compile", action=ActionYesNo, help="Compile the module's networks.")
         parser.add_class_arguments(KeepBest, "stopping")
         parser.add_class_arguments(SaveCheckpoints, "checkpoints")
+        parser.add_class_arguments(FrozenEncoderExport, "export")
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would let a checkpoint's settings override the user's without a word."""
@@ -77,13 +82,18 @@ class TrainingCLI(LightningCLI):
         callbacks: list[Callback] = [options.stopping, options.checkpoints]
         if options.trainer.fast_dev_run:
             return super().instantiate_trainer(logger=False)
+        if isinstance(self.model, EncoderModule) and options.export.enabled:
+            callbacks.append(options.export)
         if options.compile:
             callbacks.append(LambdaCallback(on_fit_start=_compile_networks))
         loggers = options.trainer.logger
         if loggers in (None, True):
             loggers = CSVLogger(options.trainer.default_root_dir, name="logs")
+        if options.trainer.enable_progress_bar is None and not sys.stdout.isatty():
+            callbacks.append(ProgressLines())
+            kwargs["enable_progress_bar"] = False
         callbacks = [ClaimFolder(self._resolved()), *callbacks, *own]
-        return super().instantiate_trainer(callbacks=callbacks, logger=loggers)
+        return super().instantiate_trainer(callbacks=callbacks, logger=loggers, **kwargs)
 
     def fit(self, **kwargs: Any) -> None:
         trainer, run = self.trainer, None

@@ -1,7 +1,7 @@
 """A cohort whose rows are read on demand, from memory or from disk."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from scipy import sparse
 from bulkrna.cohort.matrix import CHUNK_VALUES
 from bulkrna.cohort.units import check_unit, infer_unit
 from bulkrna.errors import InputError, some
+from bulkrna.reading import read_cohort
 
 logger = logging.getLogger(__name__)
 
@@ -60,28 +61,33 @@ class Corpus:
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
-def open_corpus(
-    path: str | Path,
-    samples: str | None = None,
-    unit: str | None = None,
-    layer: str | None = None,
-    stream: bool | None = None,
-) -> Corpus:
-    """Read a cohort, or leave its values on disk if `stream` is true or, by default, if they are large."""
-    path = Path(path)
-    can_stream = path.suffix in (".h5ad", ".zarr") and samples is None
+def open_corpus(inputs: str | Path | Sequence[str], stream: bool | None = None, **reading: Any) -> Corpus:
+    """Read a cohort, or leave its values on disk if `stream` is true or, by default, if they are large.
+
+    Args:
+        inputs: The files that `read_cohort` takes.
+        stream: Only one .h5ad or .zarr can be streamed, with no reading option but `unit` and `layer`.
+        reading: Options of `read_cohort`.
+    """
+    path, *others = [Path(inputs)] if isinstance(inputs, str | Path) else map(Path, inputs)
+    reading = {name: value for name, value in reading.items() if value is not None}
+    can_stream = path.suffix in (".h5ad", ".zarr") and not others and reading.keys() <= {"unit", "layer"}
     if stream and not can_stream:
         raise InputError(f"Cannot stream {path}: give one .h5ad or .zarr that holds its own sample sheet.")
-    if can_stream and path.exists() and stream is not False:
-        store = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path, "r")
-        values = _values_in(store, layer)
+    if can_stream and stream is not False and (store := _open_store(path)) is not None:
+        values = _values_in(store, reading.get("layer"))
         if stream or (values is not None and np.prod(values.shape) > MOST_VALUES_IN_MEMORY):
-            return _streamed(store, values, path, unit)
+            return _streamed(store, values, path, reading.get("unit"))
         if isinstance(store, h5py.File):
             store.close()
-    from bulkrna.reading import read_cohort
+    return Corpus.of(read_cohort(inputs, **reading))
 
-    return Corpus.of(read_cohort(path, samples=samples, unit=unit, layer=layer))
+
+def _open_store(path: Path) -> Any:
+    """Open an AnnData store. Anything else is left to the reader, which says what is wrong with it."""
+    if (path / "obs").is_dir():
+        return zarr.open_group(path, mode="r")
+    return h5py.File(path, "r") if h5py.is_hdf5(path) else None
 
 
 def _values_in(store: Any, layer: str | None) -> Any:

@@ -75,7 +75,8 @@ class AnnDataModule(LightningDataModule):
             raise InputError(
                 f"Need batch_size of 2 or more and n_genes above 0, not {batch_size}, {n_genes}."
             )
-        self._source = (path, samples, unit, layer, stream)
+        self._path, self._stream = path, stream
+        self._reading = {"samples": samples, "unit": unit, "layer": layer}
         self._target, self._task, self.group = target, task, group
         self.exclude = [exclude] if isinstance(exclude, str) else exclude or []
         self.n_genes, self.batch_size, self.seed = n_genes, batch_size, seed
@@ -99,10 +100,9 @@ class AnnDataModule(LightningDataModule):
 
     def setup(self, stage: str) -> None:
         if not hasattr(self, "corpus"):
-            path, *options = self._source
-            if path is None:
+            if self._path is None:
                 raise InputError("No cohort to train on: pass --data.path FILE.")
-            self._split(open_corpus(path, *options))  # type: ignore[arg-type]
+            self._split(open_corpus(self._path, self._stream, **self._reading))
             self._describe()
         module: Any = self.trainer.lightning_module
         self._introduce(module)

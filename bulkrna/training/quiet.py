@@ -11,6 +11,7 @@ _BESIDE_THE_POINT = (
     "GPU available but not used",
     "Precision .* is not supported by the model summary",
     r"`isinstance\(treespec, LeafSpec\)` is deprecated",
+    r"Found \d+ module\(s\) in eval mode",
     "There is a wandb run already in progress",
 )
 

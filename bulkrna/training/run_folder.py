@@ -15,6 +15,7 @@ from bulkrna.training.checkpoints import BEST, LAST
 
 CONFIG = "config.yaml"
 EMBEDDINGS = "embeddings.h5ad"
+PLOT = "embedding.png"
 SCORES = "scores.csv"
 
 # How long, on what and how loudly a run trains may change when it resumes.
@@ -42,7 +43,7 @@ def checkpoint_to_resume(folder: Path, config: dict[str, Any]) -> Path | None:
     """
     fix = "choose another --trainer.default_root_dir, or delete the folder"
     if not (folder / CONFIG).exists():
-        if found := [name for name in (LAST, BEST, EMBEDDINGS, SCORES) if (folder / name).exists()]:
+        if found := [name for name in (LAST, BEST, EMBEDDINGS, PLOT, SCORES) if (folder / name).exists()]:
             raise InputError(f"{folder} already holds {some(found)} from another run: {fix}.")
         return None
     before, now = _identity(yaml.safe_load((folder / CONFIG).read_text()) or {}), _identity(config)

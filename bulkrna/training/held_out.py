@@ -1,0 +1,36 @@
+"""The paper's second stage: TabPFN on a frozen embedding, scored on donors that training never saw."""
+
+import numpy as np
+
+from bulkrna.cohort.scores import predict_table, score
+from bulkrna.heads.weights import resolve_weights
+from bulkrna.training.data import AnnDataModule
+
+# The paper's limit on TabPFN's context. It also bounds this stage's memory on a large corpus.
+_MOST_ROWS = 10_000
+
+
+class HeldOutStage:
+    """TabPFN reads the labelled samples that the encoder saw, and predicts the held-out ones.
+
+    Attributes:
+        rows: The corpus rows to embed, in order; `y` is their target and `held_out` marks those scored.
+    """
+
+    def __init__(self, data: AnnDataModule, weights: str | None) -> None:
+        assert data.target is not None
+        self.target, self.seed = data.target, data.seed
+        self.weights = resolve_weights(weights)
+        labelled = np.flatnonzero(self.target.labelled)
+        usable = np.flatnonzero(data.part[labelled] != "excluded")
+        chosen = np.sort(np.random.default_rng(self.seed).permutation(usable)[:_MOST_ROWS])
+        self.rows, self.y = labelled[chosen], self.target.y[chosen]
+        self.held_out = data.part[self.rows] == "held_out"
+
+    def score(self, z_nd: np.ndarray) -> dict[str, float]:
+        """Score the embedding of `rows`."""
+        from bulkrna.heads.tabpfn import tabpfn_head
+
+        head = tabpfn_head(self.target.task, self.weights, self.seed)
+        head.fit(z_nd[~self.held_out], self.y[~self.held_out])
+        return score(self.target.task, self.y[self.held_out], predict_table(head, z_nd[self.held_out]))

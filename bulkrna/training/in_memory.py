@@ -1,0 +1,45 @@
+"""Training as a scikit-learn `fit` needs it: one device, no output, no files."""
+
+import math
+
+from lightning import Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+
+from bulkrna.modules.base import EncoderModule
+from bulkrna.training.data import AnnDataModule
+from bulkrna.training.hardware import best_precision
+from bulkrna.training.quiet import quiet_lightning
+from bulkrna.training.stopping import KeepBest
+
+
+def fit_in_memory(
+    module: EncoderModule, data: AnnDataModule, max_epochs: int, max_steps: int, patience: int
+) -> KeepBest:
+    """Train, and leave the module on the CPU, in evaluation mode, with its best weights.
+
+    Training ends with the epoch that reaches `max_steps`, so that the last steps are validated too.
+    """
+    steps_per_epoch = math.ceil(len(data.rows("train")) / data.batch_size)
+    stopping = KeepBest(patience=patience)
+    with quiet_lightning():
+        trainer = Trainer(
+            devices=1,
+            precision=best_precision("auto"),
+            max_epochs=min(max_epochs, math.ceil(max_steps / steps_per_epoch)),
+            callbacks=[stopping],
+            plugins=[LightningEnvironment()],  # inside a SLURM job, this fit is still one process's own
+            logger=False,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+            num_sanity_val_steps=0,
+        )
+        try:
+            trainer.fit(module, datamodule=data)
+        except SystemExit:
+            if trainer.interrupted:  # Lightning turns Ctrl-C into an exit
+                raise KeyboardInterrupt from None
+            raise
+    module.trainer = None  # or the fitted estimator would keep the data and the optimiser alive
+    module.eval().zero_grad()
+    return stopping
