@@ -1,6 +1,7 @@
 """Reads the layout and size of a published checkpoint from its tensors, and renames them to ours."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -48,11 +49,13 @@ def rename(published: dict[str, Tensor]) -> dict[str, Tensor]:
     return state
 
 
-def read_architecture(state: dict[str, Tensor]) -> dict[str, Any]:
-    """The arguments of the `BulkFormer` that these renamed tensors belong to."""
+def read_architecture(state: dict[str, Tensor], source: str | Path) -> dict[str, Any]:
+    """The arguments of the `BulkFormer` that these renamed tensors belong to. Errors name `source`."""
     directions = [name for name in state if name.endswith(".directions_me")]
     if not directions or not {"gene_vectors", "norm.weight"} <= state.keys():
-        raise InputError("its tensors are not those of a 2025 or 2026 BulkFormer")
+        raise InputError(
+            f"{source} is not a BulkFormer of the 2025 or 2026 layout: use one of those releases."
+        )
     n_genes, identity_width = state["gene_vectors"].shape
     width = len(state["norm.weight"])
     layers = sum(name.startswith("blocks.0.") for name in directions)
@@ -67,9 +70,9 @@ def read_architecture(state: dict[str, Tensor]) -> dict[str, Any]:
     }
 
 
-def build_network(state: dict[str, Tensor], edges: Tensor, weights: Tensor) -> BulkFormer:
+def build_network(state: dict[str, Tensor], edges: Tensor, weights: Tensor, source: str | Path) -> BulkFormer:
     """A network in eval mode that holds these renamed tensors and this graph."""
-    architecture = read_architecture(state)
+    architecture = read_architecture(state, source)
     # On the meta device no time or memory goes to 149M random numbers that would be replaced.
     with torch.device("meta"):
         network = BulkFormer(**architecture)
@@ -82,6 +85,9 @@ def build_network(state: dict[str, Tensor], edges: Tensor, weights: Tensor) -> B
         {(name, tensor.shape) for name, tensor in side.items()} for side in (state, network.state_dict())
     ]
     if odd := sorted({name for name, _ in shapes[0] ^ shapes[1]}):
-        raise InputError(f"it does not fit the {architecture['layout']} layout at {some(odd, 3)}")
+        raise InputError(
+            f"{source} departs from the {architecture['layout']} layout at {some(odd, 3)}: "
+            "use a checkpoint of that release."
+        )
     network.load_state_dict(state, assign=True)
     return network.eval()

@@ -60,7 +60,7 @@ class BulkFormer(nn.Module):
         identity_width = identity_width or width
         self.register_buffer("mean_g", torch.zeros(n_genes))
         self.register_buffer("frequencies", 100.0 ** -(torch.arange(0, width, 2) / width))
-        self.gene_vectors = nn.Parameter(torch.randn(n_genes, identity_width))
+        self.gene_vectors = nn.Parameter(0.1 * torch.randn(n_genes, identity_width))
         self.identity = two_layers(identity_width, 4 * width, width)
         self.context = two_layers(n_genes, 4 * width, width)
         self.mixer = two_layers(width, 4 * width, width)
@@ -115,16 +115,6 @@ class BulkFormer(nn.Module):
             return tokens
         return torch.cat([tokens, _summaries(x_ng, mask_rate)[:, None].expand(-1, tokens.shape[1], -1)], -1)
 
-    def compute_in(self, dtype: torch.dtype) -> Self:
-        """Store the blocks' and the mixer's matrices in `dtype`, for inference.
-
-        They hold nearly all the work. Expression values, norms and the residual stream stay in float32.
-        """
-        for module in (*self.mixer.modules(), *self.blocks.modules()):
-            if isinstance(module, Dense):
-                module.to(dtype)
-        return self
-
     def train(self, mode: bool = True) -> Self:
         if mode:
             self._forget_identities()
@@ -132,9 +122,14 @@ class BulkFormer(nn.Module):
 
     def _tokens(self, x_ng: Tensor) -> Tensor:
         observed_ng = x_ng != MISSING
+        whole_ng = x_ng
         if self.centred:
             x_ng = (x_ng - self.mean_g) * observed_ng
-        context_n1d = self.context(x_ng)[:, None]
+            # Unscaled, Adam's steps on thousands of correlated inputs add up and silence the ReLUs.
+            whole_ng = x_ng * (self.width / len(self.mean_g)) ** 0.5
+        # Once a sample, so float32 is cheaper than a bfloat16 copy of the model's largest matrix.
+        with torch.autocast(x_ng.device.type, enabled=False):
+            context_n1d = self.context(whole_ng)[:, None]
         size = gene_chunk(x_ng, 4 * self.width)
         tokens = []
         for x, observed, identity in zip(

@@ -17,10 +17,9 @@ def gene_chunk(x_ngd: Tensor, widest: int) -> int:
 
 
 class Dense(nn.Linear):
-    """A linear layer that computes in its weight's precision, by the quickest kernel at hand."""
+    """A linear layer that uses the quickest kernel at hand."""
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.to(self.weight.dtype)
         if _suits_onednn(x):
             return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
         return F.linear(x, self.weight, self.bias)

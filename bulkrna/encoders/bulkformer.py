@@ -1,0 +1,88 @@
+"""The authors' BulkFormer files as an encoder, and imputation with any BulkFormer."""
+
+import logging
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from anndata import AnnData
+
+from bulkrna.bulkformer.published import read_published
+from bulkrna.encoders.cache import EmbeddingCache
+from bulkrna.encoders.frozen import FrozenEncoder
+from bulkrna.errors import InputError, some
+from bulkrna.files import sha256_of
+from bulkrna.heads.weights import Weights
+from bulkrna.modules.base import seeded
+from bulkrna.modules.bulkformer import BulkFormerModule
+from bulkrna.networks.bulkformer import MISSING
+
+if TYPE_CHECKING:
+    from bulkrna.encoders.loading import Encoder
+
+logger = logging.getLogger(__name__)
+
+
+def published_weights(path: str | Path) -> Weights:
+    """Label a folder by what it holds. Only its hash can tell whether that is the authors' release."""
+    published = read_published(path)
+    count = sum(parameter.numel() for parameter in published.network.parameters())
+    size = f"{count / 1e6:.0f}M" if count >= 1e6 else f"{count / 1e3:.0f}k"
+    digest = sha256_of(*published.paths)
+    name = f"BulkFormer files ({published.network.layout} layout, {size} parameters, {digest[:8]})"
+    return Weights(name, digest, published.paths)
+
+
+def load_published(path: str | Path, **options: Any) -> BulkFormerModule:
+    """Return the module in a folder of the authors' files. The options are `layer_index` and `precision`."""
+    if unknown := options.keys() - {"layer_index", "precision"}:
+        raise InputError(f"{some(sorted(unknown))} does not apply to BulkFormer: drop it.")
+    with seeded(0):
+        module = BulkFormerModule(start_from=str(path), **options)
+        module.normaliser = module.new_normaliser(None)
+        module.build(module.n_genes)
+    return module.eval()
+
+
+def impute(encoder: "Encoder", adata: AnnData, progress: Path | None = None) -> AnnData:
+    """Predict the genes of a BulkFormer's vocabulary that a cohort lacks, and its missing values.
+
+    Args:
+        encoder: From `load_encoder`.
+        adata: The cohort as read.
+        progress: A file that keeps each finished sample, so that an interrupted call resumes.
+
+    Returns:
+        The samples by the vocabulary, on the model's log scale. `layers["imputed"]` marks predictions.
+    """
+    frozen = encoder.frozen
+    if not isinstance(frozen, FrozenEncoder) or not isinstance(module := frozen.module(), BulkFormerModule):
+        raise InputError(f"{frozen.path} cannot impute: give a BulkFormer checkpoint or the authors' folder.")
+    x_ng = module.normaliser.transform(adata)
+    encoder.check(adata)
+    module.to("cuda" if torch.cuda.is_available() else "cpu")
+
+    @torch.no_grad()
+    def fill(rows_ng: np.ndarray) -> np.ndarray:
+        return module.impute(torch.from_numpy(rows_ng).to(module.device)).cpu().numpy()
+
+    imputed_ng = x_ng == MISSING
+    if (incomplete_n := imputed_ng.any(axis=1)).any():
+        with closing(EmbeddingCache(f"impute {frozen.key()}", progress)) as cache:
+            x_ng[incomplete_n] = cache.embed(x_ng[incomplete_n], fill, module.embedding_batch)
+    logger.info("Imputed %.1f%% of the values.", 100 * imputed_ng.mean())
+    origin = {
+        "weights": encoder.weights.name,
+        "sha256": encoder.weights.sha256,
+        "scale": "ln(1 + TPM)" if module.normaliser.per_base else "ln(1 + CPM)",
+    }
+    return AnnData(
+        x_ng,
+        obs=adata.obs.copy(),
+        var=pd.DataFrame({"imputed": imputed_ng.all(axis=0)}, index=module.normaliser.genes),
+        layers={"imputed": imputed_ng},
+        uns={"unit": "ln", "imputation": origin},
+    )
