@@ -1,7 +1,11 @@
 """The arguments shared by every command that takes DATA."""
 
 import argparse
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from bulkrna.errors import InputError, some
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -37,7 +41,7 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, required: bool = True
         "data",
         nargs="+" if required else "*",
         metavar="DATA",
-        help="expression: h5ad, zarr, a table (text, xlsx, parquet, GCT), or per-sample files or their folder",
+        help="h5ad, zarr, a table (text, xlsx, parquet, GCT), or per-sample files or their folder",
     )
     group = parser.add_argument_group("reading DATA")
     for name, settings in READER_OPTIONS.items():
@@ -51,3 +55,26 @@ def load_data(args: argparse.Namespace) -> "AnnData":
     return read_cohort(
         args.data, **{name: value for name in READER_OPTIONS if (value := getattr(args, name))}
     )
+
+
+def add_out_argument(parser: argparse.ArgumentParser) -> None:
+    """Add the --out of a command that writes a cohort."""
+    parser.add_argument("--out", required=True, metavar="FILE.h5ad", help="where to write the cohort")
+
+
+def save_data(out: str, build: Callable[[], "AnnData"], inputs: Iterable[str | None] = ()) -> None:
+    """Check the destination before the slow part, then build a cohort, write it and say what it holds."""
+    from bulkrna.genes.ids import id_type
+    from bulkrna.reading.annotated import write_cohort
+
+    if Path(out).suffix != ".h5ad" or Path(out).is_dir():
+        raise InputError(f"--out {out} is not an h5ad file: give a file name that ends in .h5ad.")
+    if any(Path(out).resolve() == Path(path).resolve() for path in inputs if path):
+        raise InputError(f"--out {out} is also an input, which would be lost: choose another name.")
+    adata = build()
+    write_cohort(adata, out)
+    print(f"Wrote {out}: {adata.n_obs} samples by {adata.n_vars} genes.")
+    print(f"Samples: {some(adata.obs_names, 3)}")
+    print(f"Genes: {id_type(adata.var_names)}, {some(adata.var_names, 3)}")
+    print(f"Unit: {adata.uns['unit']}")
+    print(f"Metadata: {some(adata.obs.columns, 20) or 'none'}")

@@ -11,7 +11,8 @@ _SYMBOL_THEN_ENTREZ = re.compile(r"(.+)\|(\d+)")
 _RODENT_CASE = re.compile(r"[A-Z]\d*(?!orf)[a-z]")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
-    rf"\d\d?[-. ]+{_MONTH}(?:[- ]\d+)?|{_MONTH}-\d\d|\d\d?[/.]\d\d?[/.]\d{{2,4}}|\d{{4}}-\d\d-\d\d(?: [\d:]+)?",
+    rf"\d\d?[-. ]+{_MONTH}(?:[- ]\d+)?|{_MONTH}-\d\d"
+    r"|\d\d?[/.]\d\d?[/.]\d{2,4}|\d{4}-\d\d-\d\d(?: [\d:]+)?",
     re.IGNORECASE,
 )
 

@@ -1,29 +1,112 @@
 """The one way in for expression data."""
 
-from typing import Any
+import codecs
+import logging
+from collections.abc import Sequence
+from pathlib import Path
 
-import anndata
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.cohort.matrix import as_anndata
-from bulkrna.cohort.units import check_unit, unit_of
+from bulkrna.cohort.units import check_unit
+from bulkrna.errors import InputError, some
+from bulkrna.genes.table import hgnc
+from bulkrna.reading.checks import check_sample_names, check_values, guess_unit, stated_unit
+from bulkrna.reading.gene_tables import read_gene_table, rename_genes
+from bulkrna.reading.inputs import Input, read_inputs
+from bulkrna.reading.joining import join_sheet
+from bulkrna.reading.labels import clean_metadata
+from bulkrna.reading.merging import drop_non_genes, merge_genes
+from bulkrna.reading.options import TableOptions
+from bulkrna.reading.sheets import read_sheet
+from bulkrna.reading.stacking import gather, line_up
+
+logger = logging.getLogger(__name__)
 
 
 def read_cohort(
-    inputs: Any, *, samples: Any = None, unit: Any = None, layer: Any = None, **_: Any
+    inputs: Input | Sequence[Input],
+    *,
+    samples: str | Path | pd.DataFrame | None = None,
+    unit: str | None = None,
+    layer: str | None = None,
+    genes_in: str | None = None,
+    sample_column: str | None = None,
+    allow_unmatched: bool = False,
+    gene_table: str | Path | None = None,
+    gene_ids: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> AnnData:
-    """Read expression values and their sample sheet."""
-    source = inputs[0] if isinstance(inputs, list | tuple) else inputs
-    if isinstance(source, AnnData | pd.DataFrame):
-        adata = as_anndata(source).copy()
-    elif str(source).endswith(".h5ad"):
-        adata = anndata.read_h5ad(source)
-    else:
-        adata = as_anndata(pd.read_csv(source, sep=None, engine="python", index_col=0).T)
-    if layer:
-        adata.X = adata.layers[layer]
-    if samples is not None:
-        adata.obs = pd.read_csv(samples, sep=None, engine="python", index_col=0).loc[adata.obs_names]
-    adata.uns["unit"] = check_unit(unit) if unit else unit_of(adata)
+    """Read expression values and their sample sheet, check them, and tidy the labels.
+
+    Args:
+        inputs: An h5ad, zarr store, table or folder of per-sample files; an AnnData or DataFrame, which is
+            left unchanged; or a list of these.
+        samples: A sample sheet or GEO series matrix, joined by sample name.
+        unit: The unit of the values. By default as stored, or else inferred.
+        layer: The layer of an AnnData, or the column of a quantifier's output.
+        genes_in: "rows" or "columns", where the names do not tell.
+        sample_column: The sheet's column of sample names.
+        allow_unmatched: Go on although both the data and the sheet name samples that the other lacks.
+        gene_table: A GTF, or a table of ids and symbols, to rename the genes by.
+        gene_ids: Rename the genes to their "id" (the default with `gene_table`) or their "symbol".
+        decimal: The decimal mark, where the numbers do not tell.
+        encoding: The encoding of text files, if not UTF-8.
+
+    Returns:
+        Samples by genes, with the values as read, unique names on both axes, and `uns["unit"]`.
+
+    Raises:
+        InputError: If a file is faulty or ambiguous, naming the place and the fix.
+    """
+    _check_choice("--genes-in", genes_in, "rows", "columns")
+    _check_choice("--gene-ids", gene_ids, "id", "symbol")
+    _check_choice("--decimal", decimal, ".", ",")
+    _check_encoding(encoding)
+    unit = check_unit(unit) if unit else None
+    sheet = None if samples is None else read_sheet(samples, encoding)
+    table = read_gene_table(gene_table, encoding) if gene_table else hgnc() if gene_ids else None
+    options = TableOptions(
+        layer, genes_in, decimal, encoding, pd.DataFrame() if sheet is None else sheet.table
+    )
+
+    beside = [Path(path) for path in (samples, gene_table) if isinstance(path, str | Path)]
+    given = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    batches = gather(read_inputs(given, options, skipping=beside), unit)
+    overwrite = not any(isinstance(item, AnnData) for item in given)
+    cohorts = {}
+    for source, adata in batches:
+        adata = drop_non_genes(adata, source, overwrite=overwrite)
+        check_sample_names(adata, source)
+        adata.uns["unit"] = unit or stated_unit(adata) or _inferred_unit(adata, source)
+        check_values(adata, source)
+        names = (
+            list(adata.var_names) if table is None else rename_genes(adata.var_names, table, gene_ids or "id")
+        )
+        cohorts[source] = merge_genes(adata, names, overwrite=overwrite)
+    adata = line_up(cohorts)
+
+    obs = clean_metadata(adata.obs, decimal)
+    if sheet is not None:
+        obs = join_sheet(obs, sheet, column=sample_column, allow_unmatched=allow_unmatched, decimal=decimal)
+    adata.obs = obs
     return adata
+
+
+def _inferred_unit(adata: AnnData, source: str) -> str:
+    unit = guess_unit(adata, source)
+    logger.info("%s: the values look like %s; pass --unit if they are not.", source, unit)
+    return unit
+
+
+def _check_choice(option: str, value: str | None, *choices: str) -> None:
+    if value not in (None, *choices):
+        raise InputError(f"Unknown {option} {value!r}: choose from {some(choices)}.")
+
+
+def _check_encoding(encoding: str | None) -> None:
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"Unknown --encoding {encoding!r}: try utf-8, cp1252 or utf-16.") from None

@@ -1,0 +1,16 @@
+"""`bulkrna prepare`."""
+
+import argparse
+
+from bulkrna.commands._arguments import add_data_arguments, add_out_argument, load_data, save_data
+
+SUMMARY = "Read expression data and a sample sheet, say what they hold, and save them as one h5ad."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_arguments(parser)
+    add_out_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    save_data(args.out, lambda: load_data(args), inputs=[*args.data, args.samples, args.gene_table])

@@ -1,0 +1,62 @@
+"""Finding a table's header below its title and comments."""
+
+from collections import Counter
+
+from bulkrna.reading.text import COMMENT_MARKS, Row, trimmed
+from bulkrna.reading.vocabulary import heads_ids
+
+_TITLE_ROWS = 5
+
+
+def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """Return the column names and the rows beneath them.
+
+    R leaves the row names' column out of the header; here it is named "". In a table without a header,
+    the first row comes back as the names.
+    """
+    table = [row for row in rows if not is_comment(row)]
+    if not table:
+        return [], []
+    lower = table[len(table) // 2 :]
+    filled = _commonest([_filled(row) for row in lower])
+    width = _commonest([len(trimmed(row.cells)) for row in lower])
+
+    def may_be_header(at: int) -> bool:
+        line, cells = table[at]
+        if _filled(table[at]) >= min(max(filled, 2), width):
+            return True
+        if _filled(table[at]) < filled - 1:
+            return False
+        # One name short: the corner is blank, or R left it out. A title in a narrow table is as short.
+        adjoins = at + 1 < len(table) and table[at + 1].line == line + 1
+        return not cells[0] or (adjoins and len(cells) < width and (width > 2 or " " not in cells[0]))
+
+    first = next(at for at in range(len(table)) if may_be_header(at) or at == len(table) - 1)
+    near = range(first, min(first + _TITLE_ROWS, len(table)))
+    headed = (at for at in near if may_be_header(at) and heads_ids(table[at].cells[0]))
+    at = next(headed, first) if table[first].cells[0] else first
+    names, body = trimmed(table[at].cells), [row for row in rows if row.line > table[at].line]
+    # A header padded to the rows' width has lost its last name, and must not slide along by one.
+    if len(table[at].cells) < _commonest([len(row.cells) for row in lower]) and len(names) == width - 1:
+        names = ["", *names]
+    return [names[0].lstrip("# "), *names[1:]], body
+
+
+def is_comment(row: Row) -> bool:
+    """Say whether a row is a comment, and not a header such as `#gene` or `#SampleID`."""
+    first = row.cells[0]
+    return first.startswith(COMMENT_MARKS) and not (first[0] == "#" and heads_ids(first) and _filled(row) > 1)
+
+
+def is_footnote(row: Row) -> bool:
+    """Say whether a row within a table is a remark: a comment, or several words and nothing else."""
+    return _filled(row) == 1 and (row.cells[0].startswith(COMMENT_MARKS) or " " in row.cells[0])
+
+
+def _filled(row: Row) -> int:
+    return len(row.cells) - row.cells.count("")
+
+
+def _commonest(numbers: list[int]) -> int:
+    counts = Counter(numbers)
+    return max(counts, key=lambda number: (counts[number], number))

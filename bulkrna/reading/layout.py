@@ -1,0 +1,145 @@
+"""The layout of a text table of expression values, from its first lines."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from bulkrna.errors import InputError
+from bulkrna.reading.columns import Columns, plan_columns
+from bulkrna.reading.header import is_footnote, split_header
+from bulkrna.reading.memory import require_memory
+from bulkrna.reading.numbers import MISSING, is_number
+from bulkrna.reading.options import TableOptions
+from bulkrna.reading.orientation import is_known_gene
+from bulkrna.reading.quantifiers import STAR_COLUMNS
+from bulkrna.reading.text import COMMENT_MARKS, Row, Text, find_delimiter, split_rows, trimmed
+from bulkrna.reading.vocabulary import find_metadata, heads_ids, is_summary
+
+_HEAD_LINES = (20, 300)
+_HEAD_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a text table's values are.
+
+    Attributes:
+        delimiter: The character between cells.
+        columns: The role of each column.
+        head: The first rows of values.
+        n_rows: At most how many rows of values there are.
+        annotations: Rows between the header and the values, which describe the columns.
+    """
+
+    delimiter: str
+    columns: Columns
+    head: list[Row]
+    n_rows: int
+    annotations: list[list[str]]
+
+
+def find_layout(text: Text, options: TableOptions) -> Layout:
+    """Find the delimiter, the header and the roles of the columns, and refuse what cannot fit."""
+    source = str(text.path)
+    with text.open() as file:
+        lines = _first_lines(file)
+        delimiter = find_delimiter(lines)
+        rows = list(split_rows(lines, delimiter))
+        gct = _gct_sizes(rows)
+        if gct is not None:
+            # GCT 1.3 may describe its samples in more rows than the head would hold.
+            lines += _first_lines(file, skipping=gct[3])
+            rows = list(split_rows(lines, delimiter))[2:]
+        names, body = _name_columns(source, rows)
+        # The longest line gives a low estimate, which spares a hopeless file the count.
+        fewest = text.path.stat().st_size // (2 * max(map(len, lines))) if text.content is None else 0
+        require_memory(f"{source} (a low estimate from its size)", (fewest, len(names)))
+        n_rows = len(body) + sum(not line.isspace() for line in file)
+    require_memory(source, (n_rows, len(names)))
+
+    body = [row for row in body if not is_footnote(row)]
+    n_annotations = _count_annotations(names, body, options) if gct is None else gct[3]
+    annotations, head = [row.cells for row in body[:n_annotations]], body[n_annotations:]
+    if not head:
+        raise InputError(
+            f"{source}: there are no rows of values below the header; check that it is complete."
+        )
+    cells = [_fitted(row.cells, len(names)) for row in head]
+    if gct is None:
+        columns = plan_columns(source, names, cells, n_rows, options)
+    else:
+        # The size line says which columns describe genes, though some hold numbers under any heading.
+        described = range(1, 1 + gct[2])
+        cells = [["text" if at in described else cell for at, cell in enumerate(row)] for row in cells]
+        columns = plan_columns(
+            source, names, cells, n_rows, replace(options, genes_in=options.genes_in or "rows")
+        )
+    return Layout(
+        delimiter, columns, head, n_rows - n_annotations, [_fitted(r, len(names)) for r in annotations]
+    )
+
+
+def _first_lines(file: Iterable[str], skipping: int = 0) -> list[str]:
+    lines, n_rows, n_characters = [], -skipping, 0
+    for line in file:
+        lines.append(line)
+        if line.strip() and not line.startswith(COMMENT_MARKS):
+            n_rows, n_characters = n_rows + 1, n_characters + len(line)
+        if n_rows >= _HEAD_LINES[n_characters < _HEAD_CHARACTERS]:
+            break
+    return lines
+
+
+def _gct_sizes(rows: list[Row]) -> list[int] | None:
+    """Return a GCT file's numbers of genes, samples, gene annotations and sample annotations."""
+    if len(rows) < 2 or not re.fullmatch(r"#1[.,][23]", rows[0].cells[0]):
+        return None
+    sizes = [int(size) for size in " ".join(rows[1].cells).split()]
+    return sizes if len(sizes) == 4 else [sizes[0], sizes[1], 1, 0]
+
+
+def _name_columns(source: str, rows: list[Row]) -> tuple[list[str], list[Row]]:
+    names, body = split_header(rows)
+    if any(row.cells[0] == "!series_matrix_table_end" for row in body[:1]):
+        raise InputError(
+            f"{source}: this GEO series matrix holds no values; pass it as --samples, with the series' "
+            "count table as DATA."
+        )
+    if len(names) < 2:
+        raise InputError(f"{source}: found no table of genes and samples; check that it is the right file.")
+    if heads_ids(names[0]) or not names[0] or not is_number(names[-1]):
+        return names + [""] * (max((len(trimmed(r.cells)) for r in body[:1]), default=0) - len(names)), body
+
+    # The first row ends in a number: either the samples are numbered, or there is no header.
+    first = rows[len(rows) - len(body) - 1]
+    n_numbers = sum(map(is_number, names[1:]))
+    if len(names) == len(STAR_COLUMNS) and (names[0].startswith("N_") or "ReadsPerGene" in source):
+        return STAR_COLUMNS, [first, *body]
+    if n_numbers == 1 and (len(names) == 2 or is_known_gene(names[0]) or is_summary(names[0])):
+        return ["gene_id", *["gene_name"] * (len(names) - 2), ""], [first, *body]
+    like_next = body and re.sub(r"\d", "", names[0]) == re.sub(r"\d", "", body[0].cells[0])
+    if n_numbers == len(names) - 1 and (like_next or is_known_gene(names[0])):
+        raise InputError(f"{source}: line {first.line} holds values, not names; add a header above it.")
+    return names, body
+
+
+def _count_annotations(names: list[str], body: list[Row], options: TableOptions) -> int:
+    """Count the rows under the header that describe samples, such as `condition, A, A, B`."""
+    labels = [row.cells[0] for row in body]
+    metadata = {labels[at] for at in find_metadata(labels, options.sheet)}
+
+    def describes(row: Row) -> bool:
+        label, *cells = row.cells
+        if any(map(is_number, cells)):
+            # Where the rows are samples, `patient_1` is one of them.
+            return label in metadata and 2 * len(metadata) < len(labels) and not re.search(r"\d", label)
+        words = sum(cell not in MISSING for cell in cells)
+        return len(names) > 2 and words > 1 and not is_known_gene(label)
+
+    count = len(list(takewhile(describes, body)))
+    return count if count < len(body) else 0
+
+
+def _fitted(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))
