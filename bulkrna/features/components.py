@@ -1,0 +1,81 @@
+"""Principal component scores, the narrow table that TabPFN reads in place of all genes."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import eigh
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+# Past this many rows and columns, a randomised sketch is quicker than an eigendecomposition.
+LARGEST_GRAM = 2500
+
+
+def principal_axes(centred_ng: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
+    """Return up to `most` unit axes of shape (g, d), largest variance first.
+
+    Axes without variance are left out, because whatever standardises the scores would blow their
+    rounding noise up into a feature.
+    """
+    n, g = centred_ng.shape
+    most = min(most, n, g)
+    if min(n, g) > LARGEST_GRAM:
+        _, singular_d, axes_dg = randomized_svd(
+            centred_ng, most, n_oversamples=most // 2 + 10, n_iter=4, random_state=seed
+        )
+        squares_d, axes_gd = singular_d**2, axes_dg.T
+    else:
+        gram = centred_ng @ centred_ng.T if n < g else centred_ng.T @ centred_ng
+        squares_d, vectors = eigh(gram, driver="evd", check_finite=False)
+        squares_d, vectors = squares_d[::-1][:most], np.ascontiguousarray(vectors[:, ::-1][:, :most])
+        axes_gd = centred_ng.T @ vectors if n < g else vectors
+    real_d = squares_d > squares_d[0] * 10 * np.finfo(centred_ng.dtype).eps
+    if not real_d.any():
+        return np.zeros((g, 1), centred_ng.dtype)
+    axes_gd = axes_gd[:, real_d]
+    # LAPACK builds disagree on signs, so each axis points towards its heaviest gene.
+    sign_d = np.sign(axes_gd[np.abs(axes_gd).argmax(axis=0), np.arange(axes_gd.shape[1])])
+    return axes_gd * (sign_d / np.linalg.norm(axes_gd, axis=0))
+
+
+class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Centre the columns and project them on their leading principal axes.
+
+    Scores keep their variances and come largest first. The bundled TabPFN weights were pretrained on
+    tables made by this class, and read a column's position as a hint of how much it matters.
+
+    Args:
+        n_components: The most components to keep.
+        per_sample: The most components to keep for each training sample. The last components of a small
+            cohort describe single training samples, and new samples score almost zero on them.
+        seed: Seeds the randomised solver, which runs only when both sides exceed 2,500.
+
+    Attributes:
+        mean_g_: The training mean of each column.
+        axes_gd_: The axes, one a column.
+
+    Example:
+        >>> Components(n_components=3).fit_transform(np.random.default_rng(0).normal(size=(20, 50))).shape
+        (20, 3)
+    """
+
+    def __init__(self, n_components: int = 128, per_sample: float = 0.5, seed: int = 0) -> None:
+        self.n_components = n_components
+        self.per_sample = per_sample
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the axes of the training rows."""
+        x_ng = validate_data(self, X, dtype=[np.float64, np.float32])
+        self.mean_g_ = x_ng.mean(axis=0, dtype=np.float64).astype(x_ng.dtype)
+        most = max(1, min(self.n_components, int(self.per_sample * len(x_ng))))
+        self.axes_gd_ = principal_axes(x_ng - self.mean_g_, most, self.seed)
+        self._n_features_out = self.axes_gd_.shape[1]
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the scores, of shape (n, d)."""
+        check_is_fitted(self)
+        x_ng = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        return (x_ng - self.mean_g_) @ self.axes_gd_

@@ -1,0 +1,1 @@
+"""Synthetic prediction tasks that look like transcriptomics, for pretraining in-context models."""

@@ -1,0 +1,81 @@
+"""An endless, repeatable stream of tasks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
+
+from bulkrna.prior.samples import Simulator, Source
+from bulkrna.prior.tasks import Prior, Tasks
+
+_TRAINING, _VALIDATION = 0, 1
+
+
+class SyntheticTasks(LightningDataModule):
+    """Batches of tasks, for whichever of regression and classification the network does.
+
+    A batch depends only on the seed and its number, so processes never share one, workers change
+    nothing, and a run resumed at the end of an epoch goes on with the batches it would have had.
+
+    Args:
+        prior: The distribution of tasks.
+        source: Where rows come from. By default they are simulated.
+        epoch_batches: Batches between validations, over all processes.
+        validation_batches: Batches, the same each time, that choose the checkpoint.
+        seed: Seeds both streams.
+        num_workers: Processes that draw batches. A GPU needs several to keep it busy.
+    """
+
+    def __init__(
+        self,
+        prior: Prior = Prior(),  # noqa: B008 (frozen, and a default here shows its fields in --help)
+        source: Source | None = None,
+        epoch_batches: int = 1200,
+        validation_batches: int = 100,
+        seed: int = 0,
+        num_workers: int = 0,
+    ) -> None:
+        super().__init__()
+        self.prior, self.source, self.seed = prior, source or Simulator(), seed
+        self.epoch_batches, self.validation_batches = epoch_batches, validation_batches
+        self.num_workers = num_workers
+
+    def train_dataloader(self) -> DataLoader[Tasks]:
+        assert self.trainer is not None
+        batches = self._batches(_TRAINING, self.epoch_batches)
+        sampler = _FreshEachEpoch(batches, self.trainer.world_size, self.trainer.global_rank, shuffle=False)
+        sampler.set_epoch(self.trainer.current_epoch)
+        return DataLoader(batches, batch_size=None, sampler=sampler, num_workers=self.num_workers)
+
+    def val_dataloader(self) -> DataLoader[Tasks]:
+        batches = self._batches(_VALIDATION, self.validation_batches)
+        return DataLoader(batches, batch_size=None, num_workers=self.num_workers)
+
+    def _batches(self, stream: int, length: int) -> "_Batches":
+        assert self.trainer is not None
+        module: Any = self.trainer.lightning_module
+        return _Batches(self.prior, self.source, module.network.task, (self.seed, stream), length)
+
+
+@dataclass
+class _Batches(Dataset[Tasks]):
+    prior: Prior
+    source: Source
+    task: str
+    seeds: tuple[int, int]
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, number: int) -> Tasks:
+        return self.prior.draw(np.random.default_rng([*self.seeds, number]), self.source, self.task)
+
+
+class _FreshEachEpoch(DistributedSampler[int]):
+    def __iter__(self) -> Iterator[int]:
+        first = self.epoch * self.total_size
+        yield from range(first + self.rank, first + self.total_size, self.num_replicas)

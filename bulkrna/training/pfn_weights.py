@@ -1,0 +1,51 @@
+"""Starting pretraining from existing weights, and exporting its result for `--weights`."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from lightning import Callback, LightningModule, Trainer
+from tabpfn.checkpoint import save_as_safetensors
+
+from bulkrna.errors import InputError
+from bulkrna.files import atomic_path
+from bulkrna.heads.tabflex import tabflex_weights
+from bulkrna.heads.weights import read_weights, resolve_weights
+
+logger = logging.getLogger(__name__)
+
+
+class ExportWeights(Callback):
+    """End by writing the network, as tensors only, to weights/ under the run's folder."""
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.is_global_zero or trainer.fast_dev_run:  # type: ignore[attr-defined]
+            return
+        network: Any = pl_module.network
+        path = Path(trainer.default_root_dir, "weights", f"{network.name}.safetensors")
+        with atomic_path(path) as scratch:
+            save_as_safetensors(network.checkpoint(), scratch)
+        logger.info("Saved %s.", path)
+
+
+class StartFrom(Callback):
+    """Continue pretraining from exported weights of the same size. A resumed run keeps its own.
+
+    Args:
+        path: `bundled`, or weights that `ExportWeights` wrote.
+    """
+
+    def __init__(self, path: str = "bundled") -> None:
+        self.path = path
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        network: Any = pl_module.network
+        weights = (tabflex_weights if network.name == "tabflex" else resolve_weights)(self.path)
+        state = read_weights(weights.path_for(network.task))["state_dict"]
+        try:
+            getattr(network, "model", network).load_state_dict(state)
+        except RuntimeError as error:
+            raise InputError(
+                f"The weights {self.path} are of another size or architecture than the network: give the "
+                "network the settings that they were trained with."
+            ) from error

@@ -1,0 +1,9 @@
+# The bundled TabPFN classifier. Goes after configs/pfn.yaml.
+model:
+  init_args:
+    network:
+      init_args:
+        task: classification
+        members: 4
+trainer:
+  max_steps: 12000
