@@ -14,8 +14,13 @@ from typing import Any
 _HOMES = {
     "InputError": "errors",
     "evaluate": "workflows.evaluate",
+    "fit": "workflows.fit",
+    "load_model": "predictor.model",
     "make_method": "methods.table",
+    "predict": "workflows.predict",
     "read_cohort": "reading",
+    "run_experiments": "workflows.experiments",
+    "validate": "workflows.predict",
     "simulate": "cohort.simulation",
 }
 __all__ = list(_HOMES)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from bulkrna.errors import InputError
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -37,6 +39,20 @@ def write_csv(path: str | Path, table: pd.DataFrame) -> None:
         safe[column] = safe[column].astype(object).map(_as_spreadsheet_text)
     with atomic_path(path) as scratch:
         safe.rename(columns=_as_spreadsheet_text).to_csv(scratch, index=False)
+
+
+def beside(path: str | Path, ending: str) -> Path:
+    """Name a file that goes with another: `clock.model` has `clock.model.report.html`."""
+    return Path(f"{path}.{ending}")
+
+
+def require_apart(out: str | Path, *inputs: object) -> None:
+    """Refuse, before any work is done, an output that is a folder or one of the inputs."""
+    given = [item for each in inputs for item in (each if isinstance(each, list | tuple) else [each])]
+    if Path(out).is_dir():
+        raise InputError(f"{out} is a folder: give --out a file name.")
+    if any(isinstance(item, str | Path) and Path(item).resolve() == Path(out).resolve() for item in given):
+        raise InputError(f"{out} is an input, which would be lost: choose another --out.")
 
 
 def sha256_of(*paths: str | Path) -> str:

@@ -21,5 +21,5 @@ class Section:
 
     title: str
     text: str
-    table: pd.DataFrame
+    table: pd.DataFrame | None = None
     curve: Curve | None = None

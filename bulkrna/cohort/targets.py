@@ -1,12 +1,13 @@
 """Reading the column to predict, and telling regression from classification."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
+from bulkrna.cohort.conditions import find_label
 from bulkrna.cohort.metadata import as_labels, resolve_column
 from bulkrna.errors import InputError, some
 
@@ -30,12 +31,14 @@ class Target:
         task: Regression or classification.
         labelled: For each sample of the cohort, whether it has a value.
         y: The values of the labelled samples: floats, or class names as text.
+        positive: The class that is set against the rest, if one is.
     """
 
     column: str
     task: Task
     labelled: np.ndarray
     y: np.ndarray
+    positive: str | None = None
 
 
 def read_target(obs: pd.DataFrame, column: str, task: str | None = None) -> Target:
@@ -58,6 +61,14 @@ def read_target(obs: pd.DataFrame, column: str, task: str | None = None) -> Targ
     if (task or _infer_task(labels, column)) == "classification":
         return Target(column, "classification", labelled, labels.to_numpy(dtype=str))
     return Target(column, "regression", labelled, _read_numbers(labels, column))
+
+
+def one_against_rest(target: Target, positive: str) -> Target:
+    """Keep one class, and call every other sample "not <class>"."""
+    if target.task != "classification":
+        raise InputError("--positive names a class, so it cannot go with --task regression: drop one.")
+    positive = find_label(pd.Series(target.y, name=target.column), str(positive), "--positive")
+    return replace(target, y=np.where(target.y == positive, positive, f"not {positive}"), positive=positive)
 
 
 def _parse(labels: pd.Series, pattern: str) -> pd.Series:

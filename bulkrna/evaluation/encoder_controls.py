@@ -9,7 +9,6 @@ from bulkrna.encoders import Encoder
 from bulkrna.encoders.loading import Seen
 from bulkrna.evaluation.design import Design
 from bulkrna.evaluation.entries import Choice
-from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.runner import OK, Outcome
 from bulkrna.methods.table import METHODS
 from bulkrna.sections import Section
@@ -32,26 +31,18 @@ def with_controls(choices: Sequence[Choice], encoder: Encoder, uses_encoder: boo
     return [*choices, *(Choice(name) for name in dict.fromkeys(wanted) if name not in names)]
 
 
-def result_with_encoder(
-    design: Design, outcomes: Sequence[Outcome], notes: list[str], config: dict, encoder: Encoder, seen: Seen
-) -> Evaluation:
-    """Summarise a run, marking each score that rests on an encoder that may know these donors."""
-    doubtful = bool(seen.donors or not seen.complete)
+def mark_seen(outcomes: Sequence[Outcome], encoder: Encoder, seen: Seen) -> bool:
+    """Note beside each score of the encoder that it may know these donors, and say whether it may."""
+    if seen.complete and not seen.donors:
+        return False
+    known = f"saw {seen.donors} of {seen.n_donors} donors" if seen.donors else "may have seen these donors"
     for outcome in outcomes:
-        if doubtful and outcome.status == OK and encoder.weights in outcome.entry.weights:
-            known = (
-                f"saw {seen.donors} of {seen.n_donors} donors"
-                if seen.donors
-                else "may have seen these donors"
-            )
+        if outcome.status == OK and encoder.weights in outcome.entry.weights:
             outcome.note = f"encoder {known}"
-    result = Evaluation.of(design, outcomes, notes, config)
-    (result.warnings if doubtful else result.notes).append(str(seen))
-    result.sections += _unseen_donor_sections(design, outcomes, seen)
-    return result
+    return True
 
 
-def _unseen_donor_sections(design: Design, outcomes: Sequence[Outcome], seen: Seen) -> list[Section]:
+def unseen_donor_sections(design: Design, outcomes: Sequence[Outcome], seen: Seen) -> list[Section]:
     """Score every method again on the donors that the encoder has not seen, if only some were."""
     if not seen.donors or (~seen.rows).sum() < _FEWEST_UNSEEN:
         return []

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from bulkrna.errors import InputError, UnavailableError, some
 from bulkrna.heads.weights import Weights
+from bulkrna.methods.calibrated import Calibrated
 from bulkrna.methods.setup import Setup
 from bulkrna.methods.subsampled import Subsampled
 from bulkrna.methods.table import build_method
@@ -35,7 +36,9 @@ class Choice:
 
     def spelled(self) -> str | dict[str, Any]:
         """Return the form that `read_choices` reads back."""
-        given = {key: value for key, value in vars(self).items() if value not in (None, False, {})}
+        given = {
+            key: value for key, value in vars(self).items() if value is not None and value not in (False, {})
+        }
         if not isinstance(self.method, str | None):
             given["method"] = " ".join(repr(self.method).split())
         return given if len(given) > 1 else self.name
@@ -90,7 +93,8 @@ def along_labelled_samples(choices: Iterable[Choice], sizes: Iterable[int]) -> l
     ]
 
 
-def build_entry(choice: Choice, setup: Setup) -> Entry:
+def build_entry(choice: Choice, setup: Setup, calibrate: bool = False, positive: str | None = None) -> Entry:
+    """Build a choice. A classifier is calibrated if asked, or if it needs a threshold for `positive`."""
     method = choice.name if choice.method is None else choice.method
     try:
         estimator = build_method(method, setup) if isinstance(method, str) else clone(method)
@@ -104,6 +108,8 @@ def build_entry(choice: Choice, setup: Setup) -> Entry:
     estimator.set_params(**choice.params)
     if choice.max_rows is not None:
         estimator = Subsampled(estimator, choice.max_rows, setup.seed)
+    if is_classifier(estimator) and (calibrate or positive is not None):
+        estimator = Calibrated(estimator, positive, setup.seed)
     return Entry(choice, estimator)
 
 

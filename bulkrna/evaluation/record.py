@@ -29,6 +29,7 @@ def record_of(design: Design, entries: Sequence[Entry], seed: int) -> dict[str, 
         "weights": {weights.name: weights.sha256 for entry in entries for weights in entry.weights},
         "identity": {
             "data": _digest_cohort(design.adata),
+            "where": design.others and joblib.hash([_digest_cohort(design.others.adata), design.others.fold]),
             "unit": str(design.adata.uns["unit"]),
             "target": joblib.hash([target.column, target.y]),
             "donors": joblib.hash(design.donors.codes),

@@ -1,7 +1,7 @@
 """The result of an evaluation, as tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Evaluation:
         warnings: Reasons to doubt them.
         sections: Curves, and tables that methods add.
         config: The resolved settings, with versions and hashes under `record`.
+        verdict: Two or three sentences on what can be trusted, from the audit.
+        acceleration: For a clock, each sample's age acceleration under each method.
     """
 
     design: Design
@@ -39,9 +41,11 @@ class Evaluation:
     warnings: list[str]
     sections: list[Section]
     config: dict[str, Any]
+    verdict: list[str] = field(default_factory=list)
+    acceleration: pd.DataFrame | None = None
 
     @classmethod
-    def of(cls, design: Design, outcomes: Sequence[Outcome], notes: list[str], config: dict) -> "Evaluation":
+    def of(cls, design: Design, outcomes: Sequence[Outcome], config: dict[str, Any]) -> "Evaluation":
         scores = scores_table(design, outcomes, config["seed"])
         finished = [outcome for outcome in outcomes if outcome.status == OK]
         sections = _curves(design, finished, scores)
@@ -51,7 +55,15 @@ class Evaluation:
                 sections += estimator.sections(outcome.entry.name, design.target.y[table.index], table)
         by_group = scores_by_group(design, outcomes) if design.held_out else None
         return cls(
-            design, outcomes, scores, *_per_sample(design, finished), by_group, notes, [], sections, config
+            design,
+            outcomes,
+            scores,
+            *_per_sample(design, finished),
+            by_group,
+            [*design.notes],
+            [],
+            sections,
+            config,
         )
 
     @property
@@ -68,6 +80,13 @@ class Evaluation:
         """The rows of `scores` that belong on the leaderboard, which leaves out points of curves."""
         points = [o.entry.name for o in self.outcomes if o.entry.choice.curve and o.status == OK]
         return self.scores[~self.scores["method"].isin(points)]
+
+    @property
+    def best(self) -> Outcome | None:
+        """The highest-ranked method that reads genes, which the audit examines."""
+        finished = {outcome.entry.name: outcome for outcome in self.outcomes if outcome.status == OK}
+        finished.pop("metadata_only", None)
+        return next((finished[name] for name in self.ranked["method"] if name in finished), None)
 
     def leaderboard(self) -> pd.DataFrame:
         """Return the scores as text, each with its 95% interval."""
@@ -102,6 +121,7 @@ class Evaluation:
             held_out, lead = self.design.held_out, METRIC_NAMES[lead_metric(self.design)]
             groups = self.group_table().to_string(index=False, float_format="{:.3f}".format, na_rep="-")
             text = f"{lead} with each {held_out} held out:\n{groups}\n\nMeans over {held_out}:\n{text}"
+        text = "\n".join([text, "", *self.verdict, *self.warnings]).rstrip()
         return f"Simulated data.\n{text}" if self.design.adata.uns.get("simulated") else text
 
 

@@ -12,7 +12,14 @@ from bulkrna.files import atomic_path, write_text
 
 FORMAT_VERSION = 1
 CONFIG = "config.yaml"
-RESULTS = ("predictions.csv", "details.csv", "scores.csv", "scores_by_group.csv", "report.html")
+RESULTS = (
+    "predictions.csv",
+    "details.csv",
+    "scores.csv",
+    "scores_by_group.csv",
+    "acceleration.csv",
+    "report.html",
+)
 
 
 class RunStore:

@@ -36,9 +36,9 @@ def scores_table(design: Design, outcomes: Sequence[Outcome], seed: int) -> pd.D
         row: dict[str, object] = {"method": name}
         if name in draws:
             for metric in metrics:
-                row |= _with_interval(metric, draws[name][metric])
+                row |= with_interval(metric, draws[name][metric])
             if REFERENCE in draws:
-                row |= _with_interval("gain", sign * (draws[name][lead] - draws[REFERENCE][lead]))
+                row |= with_interval("gain", sign * (draws[name][lead] - draws[REFERENCE][lead]))
             if design.held_out:
                 pooled = score(design.target.task, design.target.y[tables[name].index], tables[name])
                 row |= {f"pooled_{metric}": value for metric, value in pooled.items()}
@@ -59,7 +59,7 @@ def scores_by_group(design: Design, outcomes: Sequence[Outcome]) -> pd.DataFrame
     task, y = design.target.task, design.target.y
     rows = [
         {"method": outcome.entry.name, "group": fold.name, "samples": len(fold.test)}
-        | score(task, y[fold.test], outcome.folds[index])
+        | score(task, y[fold.test], outcome.folds[index].loc[fold.test])
         for outcome in outcomes
         if outcome.status == OK
         for index, fold in enumerate(design.folds)
@@ -67,20 +67,28 @@ def scores_by_group(design: Design, outcomes: Sequence[Outcome]) -> pd.DataFrame
     return pd.DataFrame(rows, columns=["method", "group", "samples", *METRICS[task]])
 
 
+def plain_scores(design: Design, table: pd.DataFrame) -> dict[str, float]:
+    """Score a method's predictions as the leaderboard does, without intervals."""
+    return _weighted(design, table, np.ones((1, len(table)))).iloc[0].to_dict()
+
+
 def _resampled_scores(design: Design, table: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Return the scores as they are in row 0, then one row per resample. Every method gets the same ones."""
+    blocks = donor_weights(design.donors.codes[table.index], seed)
+    return pd.concat([_weighted(design, table, weight_bn) for weight_bn in blocks], ignore_index=True)
+
+
+def _weighted(design: Design, table: pd.DataFrame, weight_bn: np.ndarray) -> pd.DataFrame:
     task, y = design.target.task, design.target.y[table.index]
     parts = [np.arange(len(table))]
     if design.held_out:
         parts = [table.index.get_indexer(fold.test) for fold in design.folds]
-    scores = []
-    for weight_bn in _donor_weights(design.donors.codes[table.index], seed):
-        by_part = [weighted_scores(task, y[rows], table.iloc[rows], weight_bn[:, rows]) for rows in parts]
-        scores.append(pd.concat(map(pd.DataFrame, by_part)).groupby(level=0).mean())
-    return pd.concat(scores, ignore_index=True)
+    by_part = [weighted_scores(task, y[rows], table.iloc[rows], weight_bn[:, rows]) for rows in parts]
+    return pd.concat(map(pd.DataFrame, by_part)).groupby(level=0).mean()
 
 
-def _donor_weights(codes: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+def donor_weights(codes: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    """Yield sample weights in blocks of rows: first all ones, then the resamples of the donors."""
     rng = np.random.default_rng(seed)
     donors, donor_n = np.unique(codes, return_inverse=True)
     yield np.ones((1, len(codes)))
@@ -89,7 +97,8 @@ def _donor_weights(codes: np.ndarray, seed: int) -> Iterator[np.ndarray]:
         yield drawn_bd[:, donor_n].astype(float)
 
 
-def _with_interval(name: str, draws: pd.Series) -> dict[str, float]:
+def with_interval(name: str, draws: pd.Series) -> dict[str, float]:
+    """Return the first draw, and the middle 95% of the others."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an undefined score stays NaN
         low, high = np.nanpercentile(draws.iloc[1:], [2.5, 97.5])
     return {name: draws.iloc[0], f"{name}_low": low, f"{name}_high": high}

@@ -1,5 +1,7 @@
 """What the report of an evaluation says, in order."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 import yaml
 
@@ -15,16 +17,16 @@ from bulkrna.sections import Section
 SIMULATED = "These data are simulated. The scores say nothing about any real cohort."
 
 
-def report_blocks(result: Evaluation) -> list[Block]:
+def report_blocks(result: Evaluation, further: Sequence[Block] = ()) -> list[Block]:
     """Return the report's parts, with their figures drawn."""
     scored = result.ranked[result.ranked["status"] == OK]
     blocks = [_held_out_groups(result)] if result.by_group is not None and len(scored) else []
     blocks.append(_leaderboard(result, scored))
     if REFERENCE in set(scored["method"]) and len(scored) > 1:
         blocks.append(_differences(result, scored))
-    blocks += map(section_block, result.sections)
     if len(scored):
         blocks.append(_predictions(result, scored))
+    blocks += [*further, *map(section_block, result.sections)]
     return [*blocks, *_cohort(result), _settings(result)]
 
 
@@ -33,11 +35,17 @@ def render_report(result: Evaluation, blocks: list[Block]) -> str:
     warnings += result.warnings
     if result.failed:
         warnings.append(f"No scores for {', '.join(result.failed)}: the leaderboard gives the reason.")
-    return render_page(f"Predicting {result.design.target.column}", result.notes, blocks, warnings)
+    return render_page(
+        f"Predicting {result.design.target.column}", result.notes, blocks, warnings, result.verdict
+    )
 
 
 def section_block(section: Section) -> Block:
-    drawn = {section.title: figures.lines(section.table, section.curve)} if section.curve else {}
+    drawn = (
+        {section.title: figures.lines(section.table, section.curve)}
+        if section.curve and section.table is not None
+        else {}
+    )
     return Block(section.title, section.text, section.table, drawn)
 
 
@@ -57,6 +65,8 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
     how = (
         f"Means over {design.held_out}" if design.held_out else "Scores of the pooled out-of-fold predictions"
     )
+    if design.external:
+        how = "Scores of the saved model on this cohort"
     text = f"{how}, with 95% intervals from {RESAMPLES:,} resamples of the donors."
     if "metadata_only" in set(scored["method"]):
         text += " metadata_only reads tissue, sex, study and batch and no gene: genes must beat it to matter."
@@ -94,8 +104,11 @@ def _predictions(result: Evaluation, scored: pd.DataFrame) -> Block:
             drawn[f"{label}: confusion"] = figures.confusion(rows)
             if rows["truth"].nunique() > 1:
                 drawn[f"{label}: ROC"] = figures.roc(rows)
-    title = "Predicted against actual" if target.task == "regression" else "Confusion and ROC"
-    return Block(title, "Out-of-fold predictions, pooled over the folds.", figures=drawn)
+            if len(scored) == 1:
+                drawn[f"{label}: calibration"] = figures.calibration(rows)
+    title = "Predicted against actual" if target.task == "regression" else "Predicted classes"
+    text = "" if result.design.external else "Out-of-fold predictions, pooled over the folds."
+    return Block(title, text, figures=drawn)
 
 
 def _cohort(result: Evaluation) -> list[Block]:

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, roc_curve
 
-from bulkrna.report.style import GREY, house_style, legend_beside, new_axes
+from bulkrna.report.style import COLOURS, GREY, house_style, legend_beside, new_axes
 from bulkrna.sections import Curve
 
 _MOST_CLASSES_ANNOTATED = 12
@@ -65,6 +65,34 @@ def roc(predictions: pd.DataFrame) -> Figure:
     legend_beside(axes, [axes.plot(*curve, linewidth=1.4)[0] for curve in curves], classes)
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
     axes.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
+    return figure
+
+
+@house_style
+def calibration(predictions: pd.DataFrame) -> Figure:
+    """Draw how often a class is true against the probability it was given, over all classes."""
+    figure, axes = new_axes(2.8, 2.8)
+    p_nc = predictions.filter(regex="^p_")
+    true_nc = ("p_" + predictions["truth"]).to_numpy(str)[:, None] == p_nc.columns.to_numpy(str)
+    pairs = pd.DataFrame({"p": p_nc.to_numpy().ravel(), "true": true_nc.ravel()})
+    bins = pairs.groupby((pairs["p"] * 8).clip(upper=7).astype(int))
+    mean = bins.mean()
+    error = np.sqrt(mean["p"] * (1 - mean["p"]) / bins.size())
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
+    axes.errorbar(mean["p"], mean["true"], 1.96 * error, fmt="o-", markersize=4, elinewidth=0.8)
+    axes.set(xlabel="Predicted probability", ylabel="Share that is true", aspect="equal", ylim=(-0.05, 1.05))
+    return figure
+
+
+@house_style
+def gene_effects(genes: pd.DataFrame, label: str) -> Figure:
+    """Draw each gene's effect, with its spread over the folds."""
+    figure, axes = new_axes(4, 0.6 + 0.2 * len(genes))
+    names = genes["symbol"].where(genes["symbol"] != "", genes["gene"])
+    colours = np.where(genes["effect"] > 0, COLOURS[1], COLOURS[0])
+    axes.barh(range(len(genes)), genes["effect"], xerr=genes["effect_sd"], color=colours, ecolor=GREY)
+    axes.set_yticks(range(len(genes)), names + " (" + genes["class"] + ")" if "class" in genes else names)
+    axes.set(xlabel=label, ylim=(len(genes) - 0.4, -0.6))
     return figure
 
 

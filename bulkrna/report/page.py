@@ -24,13 +24,17 @@ class Block:
 
 
 def render_page(
-    title: str, notes: Sequence[str], blocks: Sequence[Block], warnings: Sequence[str] = ()
+    title: str,
+    notes: Sequence[str],
+    blocks: Sequence[Block],
+    warnings: Sequence[str] = (),
+    verdict: Sequence[str] = (),
 ) -> str:
     """Return the page. All text is escaped, and it loads nothing from elsewhere."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     environment.filters |= {"data_uri": _data_uri, "cell": _cell}
     template = environment.get_template("page.html")
-    return template.render(title=title, notes=notes, blocks=blocks, warnings=warnings)
+    return template.render(title=title, notes=notes, blocks=blocks, warnings=warnings, verdict=verdict)
 
 
 @house_style

@@ -1,0 +1,1 @@
+"""Checks of whether a score means what it seems to."""

@@ -1,0 +1,86 @@
+"""The same method with whole studies held out, which is what a new lab would see."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from bulkrna.audit.confounders import FEWEST_SAMPLES, scores_within
+from bulkrna.cohort.metadata import as_labels, find_column
+from bulkrna.cohort.scores import METRIC_NAMES
+from bulkrna.evaluation.design import Design
+from bulkrna.evaluation.folds import given_folds
+from bulkrna.evaluation.runner import OK, Outcome, run
+from bulkrna.evaluation.store import RunStore
+from bulkrna.sections import Section
+
+logger = logging.getLogger(__name__)
+
+_MOST_FITS = 6
+_MOST_STUDIES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class HeldOutStudies:
+    """A method's predictions for studies that it was not fitted on, and its `scores` in each."""
+
+    design: Design
+    outcome: Outcome
+    scores: pd.DataFrame
+
+    def section(self, method: str) -> Section:
+        mean = self.scores.drop(columns="Group").mean().to_dict() | {
+            "Group": "Mean",
+            "Samples": self.scores["Samples"].sum(),
+        }
+        table = pd.concat([self.scores.head(_MOST_STUDIES_SHOWN), pd.DataFrame([mean])])
+        text = (
+            f"{method} is fitted again without each {self.design.held_out}, and scored on it. The mean covers "
+            f"the {len(self.scores)} that have {FEWEST_SAMPLES} samples or more."
+        )
+        return Section("Audit: held-out studies", text, table.rename(columns=METRIC_NAMES))
+
+
+def study_labels(design: Design) -> pd.Series | None:
+    """Return each sample's study, if there are several and they are not just the tissues again."""
+    obs = design.adata.obs
+    if (column := find_column(obs, "study")) is None or (studies := as_labels(obs[column])).nunique() < 2:
+        return None
+    if (tissue := find_column(obs, "tissue")) is not None:
+        tissues = as_labels(obs[tissue])
+        if tissues.nunique() > 1 and studies.groupby(tissues.to_numpy()).nunique().max() == 1:
+            return None
+    return studies
+
+
+def keeps_studies_whole(design: Design, studies: pd.Series) -> bool:
+    return all(
+        set(studies.iloc[fold.train].dropna()).isdisjoint(studies.iloc[fold.test]) for fold in design.folds
+    )
+
+
+def hold_out_studies(
+    design: Design, outcome: Outcome, studies: pd.Series, store: RunStore | None, jobs: int
+) -> HeldOutStudies | None:
+    """Refit a method with studies held out: one at a time or, if there are many, a few together."""
+    sizes = studies.value_counts()
+    part = studies.map(dict(zip(sizes.index, np.arange(len(sizes)) % _MOST_FITS, strict=True))).fillna(-1)
+    folds = [
+        fold
+        for fold in given_folds(part, design.donors)
+        if fold.name != "-1"
+        and len(fold.train) >= FEWEST_SAMPLES
+        and len(set(design.target.y[fold.train])) > 1
+    ]
+    if not folds:
+        return None
+    logger.info("Audit: fitting %s with each %s held out.", outcome.entry.name, studies.name)
+    design = replace(design, folds=folds, held_out=str(studies.name), others=None)
+    entry = replace(
+        outcome.entry, choice=replace(outcome.entry.choice, name=f"{outcome.entry.name} (held-out studies)")
+    )
+    (refitted,) = run(design, [entry], store, jobs, progress=False)
+    if refitted.status != OK or (scores := scores_within(design, refitted, studies)).empty:
+        return None
+    return HeldOutStudies(design, refitted, scores)

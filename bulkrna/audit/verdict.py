@@ -1,0 +1,66 @@
+"""Two or three plain sentences on what a result shows."""
+
+import numpy as np
+
+from bulkrna.audit.confounders import Confounder
+from bulkrna.audit.studies import HeldOutStudies
+from bulkrna.cohort.scores import METRIC_NAMES, METRICS
+from bulkrna.evaluation.result import Evaluation
+from bulkrna.evaluation.summary import lead_metric
+
+_CHANCE = {"r2": 0.0, "auroc": 0.5}
+# A column matters once it alone earns this share of the method's lead over chance.
+_NOTABLE_SHARE = 1 / 3
+
+
+def headline(result: Evaluation, method: str) -> str:
+    design, lead = result.design, lead_metric(result.design)
+    row = result.scores.set_index("method").loc[method]
+    if np.isnan(row[lead]):
+        return (
+            f"{method} has no {METRIC_NAMES[lead]} here, since the samples scored together share one label."
+        )
+    if design.external:
+        whom = "in this cohort"
+    elif design.held_out:
+        whom = f"in a new {design.held_out}, on average,"
+    else:
+        whom = "for new donors" if design.donors.columns else "for new samples (donors are not accounted for)"
+    weights = "" if row["weights"] == "none" else f" (weights: {row['weights']})"
+    sentence = (
+        f"{method}{weights} predicts {design.target.column} {whom} with {METRIC_NAMES[lead]} {row[lead]:.2f} "
+        f"(95% interval {row[f'{lead}_low']:.2f} to {row[f'{lead}_high']:.2f})"
+    )
+    at_chance = lead in _CHANCE and not row[f"{lead}_low"] > _CHANCE[lead]
+    return sentence + (", which is not clearly better than chance." if at_chance else ".")
+
+
+def on_confounding(result: Evaluation, method: str, confounders: list[Confounder]) -> str:
+    known = [each for each in confounders if not np.isnan(each.alone)]
+    if not known:
+        return "Confounding could not be checked, for want of a tissue, sex, study or batch that varies."
+    metric = METRICS[result.design.target.task][0]
+    name, chance = METRIC_NAMES[metric], _CHANCE[metric]
+    worst = max(known, key=lambda each: each.alone)
+    lead = result.scores.set_index("method").loc[method, metric] - chance
+    if worst.alone - chance < max(0.05, _NOTABLE_SHARE * lead):
+        return f"No single column of {', '.join(each.column for each in known)} explains much (at best {name} {worst.alone:.2f})."
+    alone = f"Knowing the {worst.column} alone gives {name} {worst.alone:.2f}"
+    if np.isnan(worst.within):
+        return (
+            f"{alone}, and no group of it can be scored by itself, so these data cannot tell the two apart."
+        )
+    return f"{alone}, so judge the genes by their score within each {worst.column}, which averages {worst.within:.2f}."
+
+
+def on_new_studies(result: Evaluation, held_out: HeldOutStudies | None, kept_whole: bool) -> list[str]:
+    if held_out is not None:
+        metrics = ["mae"] if result.design.target.task == "regression" else ["auroc", "balanced_accuracy"]
+        means = held_out.scores[metrics].mean().dropna()
+        scores = " and ".join(f"{METRIC_NAMES[metric]} {mean:.2f}" for metric, mean in means.items())
+        return [f"With whole studies held out it averages {scores}, which is the better guide to a new lab."]
+    if result.design.external or result.design.held_out:
+        return []
+    if kept_whole:
+        return ["No study spans folds, so this is also the score to expect from a new study."]
+    return ["No study could be held out, so nothing here shows how it would do in another lab."]

@@ -1,0 +1,35 @@
+"""`bulkrna predict`."""
+
+import argparse
+
+from bulkrna.commands._arguments import READER_OPTIONS, add_data_arguments
+from bulkrna.errors import InputError
+
+SUMMARY = "Apply a saved model to a new cohort and, given --target, validate it there."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from `bulkrna fit`")
+    parser.add_argument("--out", required=True, metavar="FILE.csv")
+    group = parser.add_argument_group("validating")
+    group.add_argument("--target", metavar="COLUMN", help="the truth; scores and a report go beside FILE.csv")
+    group.add_argument("--group", metavar="COLUMN|none", help="names donors (default: found)")
+    group.add_argument("--compare", metavar="COLUMN", help="compare age acceleration between these groups")
+    group.add_argument("--permutations", type=int, metavar="N", help="test against N shuffles of the truth")
+    add_data_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    reading = {name: value for name in READER_OPTIONS if (value := getattr(args, name))}
+    scoring = {name: value for name in ("group", "compare", "permutations") if (value := getattr(args, name))}
+    if scoring and args.target is None:
+        raise InputError(f"--{next(iter(scoring))} is for scoring, which needs the truth: pass --target.")
+
+    from bulkrna.workflows.predict import predict, validate
+
+    if args.target is None:
+        print(
+            f"Wrote {len(predict(args.model, args.data, out=args.out, **reading))} predictions to {args.out}."
+        )
+    else:
+        print(validate(args.model, args.data, args.target, out=args.out, **scoring, **reading))

@@ -1,0 +1,61 @@
+"""Folds, drawn or given, in which no donor is both trained on and tested."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from natsort import natsorted
+
+from bulkrna.cohort.metadata import Donors, as_labels, find_column
+from bulkrna.cohort.splits import stratified_splits
+from bulkrna.cohort.targets import Target
+from bulkrna.errors import InputError, some
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: np.ndarray
+    test: np.ndarray
+
+
+def stratified_folds(
+    obs: pd.DataFrame, target: Target, donors: Donors, n_folds: int, seed: int
+) -> list[Fold]:
+    if n_folds < 2:
+        raise InputError(f"Cross-validation needs at least 2 folds, not {n_folds}: raise --folds.")
+    if donors.count < n_folds:
+        raise InputError(
+            f"{donors.count} donors cannot fill {n_folds} folds: lower --folds or change --group."
+        )
+    if target.task == "classification":
+        per_class = pd.Series(donors.codes).groupby(target.y).nunique()
+        if len(small := per_class[per_class < n_folds]):
+            fewer = f"pass --folds {small.min()}, or " if small.min() > 1 else ""
+            raise InputError(
+                f"Too few donors for {n_folds} folds in class {some(small.index)} of {target.column!r} (as few "
+                f"as {small.min()}): {fewer}merge or blank those labels in the sample sheet."
+            )
+    tissue = find_column(obs, "tissue")
+    splits = stratified_splits(
+        target.y, donors.codes, n_folds, seed, as_labels(obs[tissue]) if tissue else None
+    )
+    return [Fold(str(index), *split) for index, split in enumerate(splits)]
+
+
+def given_folds(column: pd.Series, donors: Donors) -> list[Fold]:
+    labels = as_labels(column)
+    if labels.isna().any():
+        raise InputError(
+            f"Column {column.name!r} is blank for {some(labels.index[labels.isna()])}: fill it in, or choose "
+            "other --folds."
+        )
+    if labels.nunique() < 2:
+        raise InputError(
+            f"Column {column.name!r} has one value, so it cannot give folds: choose other --folds."
+        )
+    tests = {name: np.flatnonzero(labels == name) for name in natsorted(labels.unique())}
+    return [
+        Fold(name, np.flatnonzero(~np.isin(donors.codes, donors.codes[test])), test)
+        for name, test in tests.items()
+    ]

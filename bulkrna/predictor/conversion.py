@@ -1,0 +1,86 @@
+"""Bringing a new cohort to the unit that a model was trained on."""
+
+import logging
+
+import numpy as np
+from anndata import AnnData
+
+from bulkrna.cohort.matrix import dense
+from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, convertible
+from bulkrna.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_BASES = ("log2", "ln", "log10")
+_ROWS_INSPECTED = 200
+# A table that lost its silent genes sums to a little less than a million.
+_PER_MILLION = (0.9e6, 1.01e6)
+
+
+def as_linear_if_established(adata: AnnData) -> AnnData:
+    """Undo a logarithm if the result is plainly CPM (or TPM) or counts. Otherwise return the cohort."""
+    unit = adata.uns["unit"]
+    if unit not in LOG_FACTORS:
+        return adata
+    x_ng = dense(adata.X[:_ROWS_INSPECTED])
+    for base in _BASES if unit == "log" else [unit]:
+        if kind := _linear_kind(_unlog(x_ng, base)):
+            logger.info("The values are %s of %s.", base, "counts" if kind == "counts" else "CPM or TPM")
+            return _with_values(adata, _unlog(dense(adata.X), base), kind)
+    return adata
+
+
+def to_training_unit(adata: AnnData, trained: str) -> tuple[AnnData, bool]:
+    """Convert a cohort, and say whether that took an assumption which only the values can confirm.
+
+    Raises:
+        InputError: If the unit cannot be established, or does not convert.
+    """
+    unit = adata.uns["unit"]
+    if trained in LINEAR_UNITS:
+        if unit == "log" and (adata := as_linear_if_established(adata)).uns["unit"] == "log":
+            raise InputError(
+                "The values are logarithms of an unknown base, and a wrong base shifts every prediction: "
+                "pass --unit log2, ln or log10."
+            )
+        if adata.uns["unit"] in _BASES:
+            return _with_values(adata, _unlog(dense(adata.X), unit), trained), True
+        if unit != "zscore":
+            # Sums of a million may be CPM or TPM, whatever they are called.
+            return _with_values(adata, adata.X, trained), not convertible(adata.uns["unit"], trained)
+    elif trained in LOG_FACTORS and unit in LOG_FACTORS:
+        if unit == "log" and trained != "log":
+            raise InputError(
+                f"The model reads {trained} and the base of these logarithms is unknown: pass --unit."
+            )
+        factor = 1.0 if trained == "log" else LOG_FACTORS[unit] / LOG_FACTORS[trained]
+        return _with_values(adata, adata.X * np.float32(factor), trained), True
+    elif unit == trained:
+        return adata, False
+    depth = " of an unknown depth" * (trained in LOG_FACTORS)
+    raise InputError(
+        f"The model was trained on {trained} values{depth}, to which {unit} cannot be converted: prepare the "
+        "data as the training data was, correct --unit, or fit the model on counts."
+    )
+
+
+def _unlog(x_ng: np.ndarray, base: str) -> np.ndarray:
+    """Undo log(x + offset), reading each sample's offset from the value that its silent genes share."""
+    lowest_n = np.fmin.reduce(x_ng, axis=1, keepdims=True)
+    has_floor_n = (x_ng == lowest_n).sum(axis=1, keepdims=True) >= max(2, x_ng.shape[1] // 200)
+    factor = np.float32(LOG_FACTORS[base])
+    offset_n = np.where(has_floor_n, np.exp(lowest_n * factor), lowest_n >= 0)
+    with np.errstate(over="ignore"):
+        return np.maximum(np.exp(x_ng * factor) - offset_n, 0, dtype=np.float32)
+
+
+def _linear_kind(x_ng: np.ndarray) -> str | None:
+    depth_n = np.nansum(x_ng, axis=1, dtype=float)
+    if np.all((_PER_MILLION[0] < depth_n) & (depth_n < _PER_MILLION[1])):
+        return "cpm"
+    small = x_ng[(x_ng > 0.1) & (x_ng < 30)]
+    return "counts" if len(np.unique(small)) >= 10 and np.all(np.abs(small - small.round()) < 0.15) else None
+
+
+def _with_values(adata: AnnData, x_ng: np.ndarray, unit: str) -> AnnData:
+    return AnnData(x_ng, adata.obs, adata.var, {**adata.uns, "unit": unit})

@@ -1,0 +1,109 @@
+"""What the training samples look like, to fill in missing genes and to notice strangers."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from bulkrna.cohort.matrix import dense, take_rows
+from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
+from bulkrna.features.components import principal_axes
+from bulkrna.features.normaliser import Normaliser, per_million
+from bulkrna.genes import match_genes
+
+_MOST_ROWS = 2000
+# Few enough that a fold's model and the final one leave about the same residual.
+_NOVELTY_AXES = 20
+
+
+class ExpressionModel(BaseEstimator):
+    """Probabilistic PCA of the expressed genes. It keeps no training sample.
+
+    Attributes:
+        normaliser_: Its genes and their statistics.
+        axes_gk_: Unit axes, and `variance_k_` the variance along each.
+        typical_g_: Each training gene's mean, in CPM if the unit is linear.
+    """
+
+    def __init__(self, n_axes: int = 200, seed: int = 0) -> None:
+        self.n_axes = n_axes
+        self.seed = seed
+
+    def fit(self, adata: AnnData) -> Self:
+        self.normaliser_ = Normaliser().fit(adata)
+        drawn = take_rows(
+            adata, np.sort(np.random.default_rng(self.seed).permutation(adata.n_obs)[:_MOST_ROWS])
+        )
+        z_ng = self.normaliser_.transform(drawn)
+        self.axes_gk_ = principal_axes(z_ng, max(1, min(self.n_axes, len(z_ng) * 3 // 4)), self.seed)
+        self.variance_k_ = np.square(z_ng @ self.axes_gk_).mean(axis=0).clip(min=1e-6)
+        self.noise_ = max(0.05, float(np.square(z_ng).mean() - self.variance_k_.sum() / z_ng.shape[1]))
+        if self.unit in LINEAR_UNITS:
+            self.typical_g_ = (self.normaliser_.share_ * 1e6).astype(np.float32)
+        else:
+            self.typical_g_ = np.ma.masked_invalid(dense(drawn.X)).mean(axis=0).filled(0).astype(np.float32)
+        return self
+
+    @property
+    def unit(self) -> str:
+        return self.normaliser_.unit_
+
+    @property
+    def genes(self) -> np.ndarray:
+        return self.normaliser_.genes_in_
+
+    def locate(self, adata: AnnData) -> np.ndarray:
+        """Return each training gene's position in a cohort, or -1."""
+        return match_genes(adata.var_names, self.genes)
+
+    def overlap(self, source_g: np.ndarray) -> float:
+        """Return the share of the expressed genes that `locate` found."""
+        return float(np.mean(source_g[self.normaliser_.columns_] >= 0))
+
+    def complete(self, adata: AnnData, source_g: np.ndarray) -> AnnData:
+        """Return a cohort in the training unit on the training genes, predicting those it lacks."""
+        found_g, expressed = source_g >= 0, self.normaliser_.columns_
+        x = adata.X.tocsr() if sparse.issparse(adata.X) else np.asarray(adata.X)
+        x_ng = dense(x[:, source_g] if sparse.issparse(x) else np.take(x, source_g, axis=1))
+        if not found_g.all():
+            x_ng *= found_g
+            if self.unit in LINEAR_UNITS:
+                x_ng *= per_million(x_ng) * np.float32(self.normaliser_.share_[found_g].sum())
+            x_ng = np.where(found_g, x_ng, self.typical_g_)
+        completed = AnnData(x_ng, adata.obs, pd.DataFrame(index=self.genes), {"unit": self.unit})
+        known_g = found_g[expressed]
+        if not known_g.all():
+            loading_gk = self.axes_gk_ * np.sqrt(self.variance_k_)
+            known_gk = loading_gk * known_g[:, None]
+            precision_kk = known_gk.T @ known_gk + self.noise_ * np.eye(known_gk.shape[1])
+            factor_kn = np.linalg.solve(precision_kk, (self.normaliser_.transform(completed) @ known_gk).T)
+            z_nm = (factor_kn.T.astype(np.float32) @ loading_gk[~known_g].T).clip(-5, 5)
+            x_ng[:, expressed[~known_g]] = self.values(z_nm, np.flatnonzero(~known_g))
+        return completed
+
+    def values(self, z_nm: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        """Undo the normaliser for some of its output genes. Linear values come back as CPM."""
+        logs_nm = z_nm * self.normaliser_.scale_[genes] + self.normaliser_.mean_[genes]
+        if self.unit in LINEAR_UNITS:
+            return np.expm1(logs_nm.clip(min=0))
+        return logs_nm / LOG_FACTORS.get(self.unit, 1)
+
+    def novelty(self, completed: AnnData) -> np.ndarray:
+        """Return two distances per sample, in SDs a gene: off the main axes, and from the mean."""
+        z_ng = self.normaliser_.transform(completed)
+        total_n = np.einsum("ng,ng->n", z_ng, z_ng, dtype=float)
+        along_n = np.square(z_ng @ self.axes_gk_[:, : min(_NOVELTY_AXES, z_ng.shape[1] // 2)]).sum(axis=1)
+        return np.sqrt(np.column_stack([total_n - along_n, total_n]).clip(min=1e-9) / z_ng.shape[1])
+
+
+def novelty_out_of_fold(adata: AnnData, folds: list, seed: int) -> np.ndarray:
+    """Return each tested sample's `novelty` as its fold's training rows see it; NaN for the untested."""
+    novelty_n2 = np.full((adata.n_obs, 2), np.nan)
+    for fold in folds:
+        train = np.sort(np.random.default_rng(seed).permutation(fold.train)[:_MOST_ROWS])
+        model = ExpressionModel(_NOVELTY_AXES, seed).fit(take_rows(adata, train))
+        novelty_n2[fold.test] = model.novelty(take_rows(adata, fold.test))
+    return novelty_n2

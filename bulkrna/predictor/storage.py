@@ -1,0 +1,84 @@
+"""The model file: a zip of JSON, of estimators in skops' format, and of the weights that they name."""
+
+import importlib
+import json
+import zipfile
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any
+
+import skops.io
+from sklearn.base import BaseEstimator
+
+from bulkrna.errors import InputError, some
+from bulkrna.files import atomic_path
+from bulkrna.predictor.packing import pack, unpack
+
+FORMAT_VERSION = 1
+_ABOUT, _TABLES, _ESTIMATORS = "about.json", "tables.json", "estimators.skops"
+# Beyond what skops trusts of scikit-learn and numpy. None of these acts on anything when it is loaded.
+_TRUSTED = {
+    "bulkrna.heads.tuned._balanced_log_likelihood",
+    "numpy.dtype",
+    "numpy.nan_to_num",
+    "sklearn.tree._tree.Tree",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+    "xgboost.sklearn.XGBRegressor",
+}
+
+
+def write_model_file(
+    path: Path, about: dict[str, Any], tables: dict[str, Any], parts: dict[str, Any]
+) -> None:
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(_ABOUT, json.dumps({"format_version": FORMAT_VERSION} | about, indent=1))
+        archive.writestr(_TABLES, json.dumps(tables), zipfile.ZIP_DEFLATED)
+        packed = skops.io.dumps(pack(parts, archive))
+        if strangers := _untrusted(packed)[1]:
+            raise InputError(
+                f"A model that holds {some(strangers)} could not be loaded safely: choose another method."
+            )
+        archive.writestr(_ESTIMATORS, packed)
+
+
+def read_model_file(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """Return what `write_model_file` was given."""
+    with path.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            about = json.loads(archive.read(_ABOUT))
+            if (version := about.pop("format_version")) > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has model format {version}, newer than {FORMAT_VERSION}: upgrade bulkrna."
+                )
+            packed = archive.read(_ESTIMATORS)
+            trusted, strangers = _untrusted(packed)
+            if strangers:
+                raise InputError(
+                    f"{path} names {some(strangers)}, which no model of ours holds, so it is not loaded."
+                )
+            parts = unpack(skops.io.loads(packed, trusted=trusted), archive)
+            return about, json.loads(archive.read(_TABLES)), parts
+        except InputError:
+            raise
+        except Exception as error:  # zip, JSON and skops each fail in several ways
+            raise InputError(
+                f"{path} is damaged or is not a model from `bulkrna fit`: copy or fit it again."
+            ) from error
+
+
+def _untrusted(packed: bytes) -> tuple[list[str], list[str]]:
+    """Sort the types that skops does not vouch for into those that we do, and the rest."""
+    names = skops.io.get_untrusted_types(data=packed)
+    trusted = [name for name in names if name in _TRUSTED or _is_our_estimator(name)]
+    return trusted, [name for name in names if name not in trusted]
+
+
+def _is_our_estimator(name: str) -> bool:
+    module, _, attribute = name.rpartition(".")
+    if not module.startswith("bulkrna."):
+        return False
+    found = getattr(importlib.import_module(module), attribute, None)
+    is_ours = isinstance(found, type) and found.__module__ == module
+    return is_ours and (issubclass(found, BaseEstimator) or is_dataclass(found))

@@ -1,0 +1,102 @@
+"""External validation: a saved model's predictions, scored and audited as a cross-validation's are."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from bulkrna.audit.run import add_audit
+from bulkrna.cohort.metadata import as_labels, find_column, find_donors
+from bulkrna.cohort.targets import Target, one_against_rest, read_target
+from bulkrna.errors import InputError, some
+from bulkrna.evaluation.acceleration import is_clock
+from bulkrna.evaluation.design import Design, describe, without_target
+from bulkrna.evaluation.entries import Choice, Entry
+from bulkrna.evaluation.folds import Fold
+from bulkrna.evaluation.result import Evaluation
+from bulkrna.evaluation.runner import Outcome
+from bulkrna.predictor.coverage import coverage_section
+from bulkrna.predictor.model import Model
+from bulkrna.workflows.cross_validation import add_what_reviewers_ask, column_to_compare
+
+
+def score_externally(
+    model: Model,
+    adata: AnnData,
+    predicted: pd.DataFrame,
+    target: str,
+    group: str | None,
+    compare: str | None,
+    permutations: int,
+) -> Evaluation:
+    """Score the labelled samples of donors who are new to the model or, if none is, all with a warning."""
+    labels = _in_the_models_terms(read_target(adata.obs, target, model.about["task"]), model)
+    seen_n = model.provenance.seen_donors(adata, group)[labels.labelled]
+    all_seen = len(set(labels.y[~seen_n])) < 2
+    scored_n = ~seen_n | all_seen
+    rows, labels = np.flatnonzero(labels.labelled)[scored_n], replace(labels, y=labels.y[scored_n])
+    donors, cohort = find_donors(adata, group), without_target(adata, rows, labels.column)
+    notes = [describe(cohort, labels), f"The model: {model}"]
+    fold = Fold("external", np.array([], dtype=int), np.arange(len(rows)))
+    design = Design(
+        cohort, labels, replace(donors, codes=donors.codes[rows]), [fold], None, notes, external=True
+    )
+
+    table = predicted.iloc[rows].drop(columns="sample").reset_index(drop=True)
+    table.attrs["seconds"] = np.nan
+    note = "training donors" if all_seen and seen_n.any() else ""
+    outcome = Outcome(Entry(Choice(model.about["method"]), model.estimator), note=note, folds={0: table})
+    result = Evaluation.of(design, [outcome], {"seed": 0, "model": model.about})
+    result.scores["scoring"] = "training donors" if note else "external"
+    if note:
+        result.warnings.append(
+            f"{seen_n.sum()} of these {len(seen_n)} samples are from training donors, so these scores are optimistic and validate nothing."
+        )
+    elif seen_n.any():
+        result.warnings.append(
+            f"{seen_n.sum()} samples share a name or a donor with the training data, and are left out of the scores."
+        )
+    else:
+        result.notes.append("No sample or donor is shared with the training data, going by their names.")
+    if table["unusual"].any():
+        result.warnings.append(
+            f"{table['unusual'].sum()} of the {len(table)} samples scored are unlike the training data."
+        )
+    if model.intervals is not None:
+        study = find_column(cohort.obs, "study")
+        bounded = table.assign(
+            truth=labels.y,
+            donor=design.donors.codes,
+            study=as_labels(cohort.obs[study]).to_numpy() if study else "",
+        )
+        text = "The model was trained on values from {:g} to {:g}.".format(*model.about["range"])
+        result.sections.append(
+            coverage_section(bounded, labels.column, is_clock(design), "this cohort", text)
+        )
+    add_what_reviewers_ask(result, column_to_compare(design, compare))
+    add_audit(result, permutations)
+    if note:
+        result.verdict = [
+            "The model was trained on these donors, so only its cross-validated score can be trusted."
+        ]
+    return result
+
+
+def _in_the_models_terms(labels: Target, model: Model) -> Target:
+    if labels.task == "regression":
+        return labels
+    if model.about["positive"] is not None:
+        positive = model.about["positive"]
+        is_n = np.char.lower(labels.y) == positive.lower()
+        return one_against_rest(replace(labels, y=np.where(is_n, positive, labels.y)), positive)
+    classes = {str(name).casefold(): str(name) for name in model.estimator.classes_}
+    if unknown := sorted({label for label in labels.y if label.casefold() not in classes}):
+        raise InputError(
+            f"{labels.column!r} holds {some(unknown)}, but the model knows {some(classes.values(), 12)}: rename or "
+            "blank those labels."
+        )
+    exact = set(map(str, model.estimator.classes_))
+    return replace(
+        labels, y=np.array([label if label in exact else classes[label.casefold()] for label in labels.y])
+    )

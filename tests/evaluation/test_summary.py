@@ -1,0 +1,94 @@
+import anndata
+import numpy as np
+import pytest
+from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, cross_val_predict
+
+import bulkrna
+from bulkrna.cohort.matrix import take_rows
+
+
+def test_scores_pool_what_scikit_learn_predicts_on_the_same_folds(cohort):
+    splits = list(GroupKFold(3).split(cohort.X, groups=cohort.obs["donor"]))
+    cohort.obs["fold"] = sum(index * np.isin(range(90), test) for index, (_, test) in enumerate(splits))
+    result = bulkrna.evaluate(cohort, "age", folds="fold", methods="pca_linear")
+    for X in (cohort, cohort.to_df(), cohort.X):
+        expected = cross_val_predict(
+            bulkrna.make_method("pca_linear", "regression"), X, cohort.obs["age"], cv=splits
+        )
+        np.testing.assert_allclose(result.predictions["prediction"], expected, atol=1e-2)
+    row = result.scores.iloc[0]
+    assert row["r2"] == pytest.approx(r2_score(cohort.obs["age"], expected), abs=1e-4)
+    assert row["mae_low"] < row["mae"] < row["mae_high"]
+    assert (row["scoring"], row["weights"]) == ("pooled", "none")
+
+
+def test_repeating_each_donor_does_not_narrow_the_interval():
+    adata = bulkrna.simulate(60, 60)
+    adata.obs["fold"] = adata.obs["donor"].cat.codes % 3
+    repeated = take_rows(adata, np.arange(60))[np.repeat(np.arange(60), 6)].copy()
+    repeated.obs_names_make_unique()
+    once, six_times = (
+        bulkrna.evaluate(a, "age", folds="fold", methods="linear").scores for a in (adata, repeated)
+    )
+    assert (six_times["mae_high"] - six_times["mae_low"])[0] > 0.8 * (once["mae_high"] - once["mae_low"])[0]
+
+
+def test_paired_differences_are_from_ridge(cohort):
+    scores = bulkrna.evaluate(cohort, "age", methods="metadata_only,ridge").scores.set_index("method")
+    assert list(scores.index) == ["ridge", "metadata_only"]
+    assert scores.loc["metadata_only", "gain"] == pytest.approx(scores["r2"].diff().iloc[1])
+    assert scores.loc["metadata_only", "gain_high"] < 0
+    assert scores.loc["ridge", ["gain_low", "gain_high"]].tolist() == [0, 0]
+
+
+def test_held_out_studies_are_scored_one_by_one(cohort):
+    result = bulkrna.evaluate(cohort, "age", folds="study", methods="ridge")
+    each = [
+        mean_absolute_error(rows["truth"], rows["prediction"])
+        for _, rows in result.predictions.groupby("fold")
+    ]
+    assert result.by_group["mae"].tolist() == pytest.approx(each)
+    assert result.scores.loc[0, "mae"] == pytest.approx(np.mean(each))
+    assert result.scores.loc[0, "scoring"] == "mean over study"
+    assert str(result).index("sim_study_1") < str(result).index("Method")
+
+
+def test_a_study_may_lack_a_class_or_be_the_only_one_with_it(cohort):
+    obs = cohort.obs
+    first = obs["study"] == "sim_study_1"
+    adata = cohort[(obs["diagnosis"] != "disease_b") | first].copy()
+    adata = adata[(adata.obs["study"] != "sim_study_2") | (adata.obs["diagnosis"] == "control")].copy()
+    result = bulkrna.evaluate(adata, "diagnosis", folds="study", methods="ridge")
+    by_study = dict(list(result.predictions.groupby("fold")))
+    assert (by_study["sim_study_1"]["p_disease_b"] == 0).all()
+    third = by_study["sim_study_3"]
+    expected = np.mean(
+        [roc_auc_score(third["truth"] == name, third[f"p_{name}"]) for name in ("control", "disease_a")]
+    )
+    auroc = result.by_group.set_index("group")["auroc"]
+    assert auroc["sim_study_3"] == pytest.approx(expected)
+    assert np.isnan(auroc["sim_study_2"])
+    assert result.scores.loc[0, "auroc"] == pytest.approx(auroc.mean())
+
+
+def test_scores_can_be_drawn_against_the_number_of_labelled_samples(cohort):
+    result = bulkrna.evaluate(cohort, "age", methods="ridge", labelled=[12, 1000])
+    curve = result.sections[0].table.set_index("labelled samples")["R²"]
+    assert curve[12] < curve[1000] == result.ranked["r2"].item()
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "metric", "least"),
+    [
+        ("ibd_rectum", "ridge", "auroc", 0.87),
+        ("age_blood", "ridge", "r2", 0.74),
+        ("ibd_rectum", "tabpfn", "auroc", 0.78),
+    ],
+)
+def test_real_cohorts_reach_their_floors(shared, name, method, metric, least):
+    adata = anndata.read_h5ad(shared / f"cohorts/{name}.h5ad")
+    result = bulkrna.evaluate(
+        adata, adata.uns["target"], folds="fold", methods=method, weights="bundled", audit=False
+    )
+    assert result.scores.loc[0, metric] >= least
