@@ -31,7 +31,7 @@ def gather_settings(
     add_arguments(parser)
     for key in (settings.keys() & typed.keys()) - {"data"}:
         settings[key] = _parsed(parser, key, settings[key], args.config)
-    settings |= {key: value for key, value in typed.items() if value is not False and value not in (None, [])}
+    settings |= {key: value for key, value in typed.items() if value not in (parser.get_default(key), [])}
     if missing := ["DATA" if key == "data" else f"--{key}" for key in required if key not in settings]:
         raise InputError(f"{' and '.join(missing)} must be given, on the command line or in --config.")
     return settings

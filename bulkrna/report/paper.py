@@ -1,0 +1,147 @@
+"""The report of a config's experiments: the paper's tables and figures, under both protocols."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import yaml
+from matplotlib.figure import Figure
+
+from bulkrna.cohort.scores import METRIC_NAMES, METRICS
+from bulkrna.evaluation.runner import OK
+from bulkrna.experiments.result import AUTHORS, PROTOCOL_NAMES, Findings
+from bulkrna.experiments.spec import Experiment
+from bulkrna.report import figures
+from bulkrna.report.evaluation import SIMULATED, section_block
+from bulkrna.report.page import Block, render_page
+from bulkrna.report.style import COLOURS, house_style, legend_beside, new_axes
+from bulkrna.report.umap import umap_figures
+from bulkrna.sections import Curve, Section
+
+NAIVE = "tabpfn"
+_PROTOCOLS = {
+    "paper": "The paper's protocol ignores donors.",
+    "grouped": "The grouped protocol, which is the one to trust.",
+    "both": "No samples are known to share a donor, so the paper's protocol is also the grouped one.",
+}
+
+
+def findings_blocks(findings: Findings) -> list[Block]:
+    """Return the report's parts, with their figures drawn."""
+    blocks, shown = [], set()
+    for experiment in findings.experiments:
+        blocks.append(_scores(findings, experiment))
+        for row in experiment.rows:
+            if row.choice.name not in shown and not row.left_out:
+                shown.add(row.choice.name)
+                blocks += _sections_of(findings, row.choice.name)
+    owned = tuple(f"{name}: " for name in shown)
+    of_the_run = [section for section in findings.main.sections if not section.title.startswith(owned)]
+    listing = yaml.safe_dump(findings.config, sort_keys=False, allow_unicode=True)
+    settings = Block("Settings", "The options, versions, and hashes of the weights.", listing=listing)
+    return [*blocks, *_naive(findings), *_embedding(findings), *map(section_block, of_the_run), settings]
+
+
+def render_findings(findings: Findings, blocks: list[Block]) -> str:
+    design, main = findings.design, findings.main
+    warnings = [SIMULATED] if design.adata.uns.get("simulated") else []
+    if findings.scores[AUTHORS].any():
+        warnings.append(
+            f"The authors' scores are quoted from their text, and come from other samples "
+            f"({findings.authors_data}), folds and weights. They are not scores on these data: compare the "
+            "order of the methods with theirs, and not the numbers."
+        )
+    if findings.failed:
+        warnings.append(f"No scores for {', '.join(findings.failed)}: the tables give the reason.")
+    # The first two notes of a design describe its data and its grouping.
+    notes = [main.notes[0]]
+    notes += [f"{_PROTOCOLS[name]} {result.notes[1]}" for name, result in findings.evaluations.items()]
+    notes += [*main.notes[2:], *main.verdict]
+    title = f"The paper's experiments: predicting {design.target.column}"
+    return render_page(title, notes, blocks, [*warnings, *main.warnings])
+
+
+def _scores(findings: Findings, experiment: Experiment) -> Block:
+    scores = {PROTOCOL_NAMES[name]: findings.scores_in(experiment, name) for name in findings.evaluations}
+    rows = pd.concat(scores, names=["Protocol"]).reset_index("Protocol")
+    rows, drawn = rows[rows["status"] == OK], {}
+    for metric in METRICS[findings.design.target.task] if len(rows) else ():
+        label = METRIC_NAMES[metric]
+        if rows["genes"].notna().all():
+            points = pd.DataFrame({"Genes": rows["genes"].astype(int), label: rows[metric]})
+            points["Line"] = rows["method"] + ", " + rows["Protocol"]
+            drawn[label] = figures.lines(points, Curve("Genes", label, "Line", log_x=True))
+        else:
+            naive = "; the dashed line is naive TabPFN" if NAIVE in set(rows["method"]) else ""
+            drawn[f"{label} on these data, with 95% intervals{naive}"] = _bars(rows, metric)
+    return Block(experiment.title, experiment.text, findings.table(experiment), drawn)
+
+
+@house_style
+def _bars(scores: pd.DataFrame, metric: str) -> Figure:
+    methods, protocols = pd.Index(scores["method"].unique()), scores["Protocol"].unique()
+    figure, axes = new_axes(3.0, 0.7 + 0.17 * len(methods) * (len(protocols) + 0.5))
+    height, bars = 0.8 / len(protocols), []
+    for index, protocol in enumerate(protocols):
+        rows = scores[scores["Protocol"] == protocol]
+        places = methods.get_indexer(rows["method"]) + (index + 0.5) * height - 0.4
+        bars.append(axes.barh(places, rows[metric], height, color=COLOURS[index], alpha=0.7))
+        axes.hlines(places, rows[f"{metric}_low"], rows[f"{metric}_high"], color="black", linewidth=0.8)
+        for naive in rows.loc[rows["method"] == NAIVE, metric]:
+            axes.axvline(naive, color=COLOURS[index], linestyle="--", linewidth=1)
+    axes.set_yticks(np.arange(len(methods)), methods)
+    axes.set(xlabel=METRIC_NAMES[metric], ylim=(len(methods) - 0.4, -0.6))
+    if metric == "r2" and scores["r2_low"].min() < -1:  # or one wild method would flatten the rest
+        axes.set_xlim(-1, 1)
+    legend_beside(axes, bars, list(protocols))
+    return figure
+
+
+def _sections_of(findings: Findings, method: str) -> list[Block]:
+    """Join the tables that a method adds under each protocol."""
+    by_title: dict[str, dict[str, Section]] = {}
+    for protocol, result in findings.evaluations.items():
+        for section in result.sections:
+            if section.title.startswith(f"{method}: "):
+                by_title.setdefault(section.title, {})[PROTOCOL_NAMES[protocol]] = section
+    return [_side_by_side(sections) for sections in by_title.values()]
+
+
+def _side_by_side(sections: dict[str, Section]) -> Block:
+    first = next(iter(sections.values()))
+    key = first.table.columns[0]
+    text = first.text
+    if any(section.text != text for section in sections.values()):
+        text = " ".join(f"{protocol.capitalize()}: {section.text}" for protocol, section in sections.items())
+    tables = {protocol: section.table.set_index(key) for protocol, section in sections.items()}
+    long = pd.concat(tables, names=["Protocol"]).swaplevel().reset_index()
+    if first.curve is None:
+        return Block(first.title, text, long.iloc[np.argsort(pd.factorize(long[key])[0], kind="stable")])
+    wide = pd.concat([table.add_suffix(f", {protocol}") for protocol, table in tables.items()], axis=1)
+    drawn = {first.title: figures.lines(long, replace(first.curve, series="Protocol"))}
+    return Block(first.title, text, wide.reset_index(), drawn)
+
+
+def _naive(findings: Findings) -> list[Block]:
+    target, drawn = findings.design.target, {}
+    for protocol, result in findings.evaluations.items():
+        if len(rows := result.predictions[result.predictions["method"] == NAIVE]):
+            weights = result.scores.set_index("method").at[NAIVE, "weights"]
+            drawn[f"{NAIVE} ({weights}), {PROTOCOL_NAMES[protocol]}"] = (
+                figures.predicted_against_actual(rows, target.column)
+                if target.task == "regression"
+                else figures.confusion(rows)
+            )
+    return [Block("Naive TabPFN: predicted against actual", figures=drawn)] if drawn else []
+
+
+def _embedding(findings: Findings) -> list[Block]:
+    if findings.embedding is None:
+        return []
+    target = pd.Series(findings.design.target.y, name=findings.design.target.column)
+    drawn = umap_figures(findings.embedding, target, findings.main.config["seed"])
+    return [
+        Block(
+            "The encoder's embeddings", "Does the target separate in them, or something else?", figures=drawn
+        )
+    ]
