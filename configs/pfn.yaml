@@ -12,9 +12,9 @@ data:
 stopping:
   patience: null
 trainer:
-  max_steps: 12000
+  max_steps: 6000
   max_epochs: -1
-  accumulate_grad_batches: 3
+  accumulate_grad_batches: 2
   gradient_clip_val: 3
   # Matrices this small gain nothing from bfloat16 on a CPU.
   precision: 32-true

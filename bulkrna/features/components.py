@@ -60,7 +60,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         (20, 3)
     """
 
-    def __init__(self, n_components: int = 128, per_sample: float = 0.5, seed: int = 0) -> None:
+    def __init__(self, n_components: int = 256, per_sample: float = 0.5, seed: int = 0) -> None:
         self.n_components = n_components
         self.per_sample = per_sample
         self.seed = seed

@@ -1,24 +1,32 @@
-"""What the in-context heads share: checking a table, and fitting it within a model's limits."""
+"""What the in-context heads share: fitting a table within a model's limits, and saving without the model."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.base import BaseEstimator
 
 from bulkrna.errors import InputError
 
 
-def encode_classes(y_n: np.ndarray, most: int, model: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes and each row's position among them, or refuse more than a model knows."""
-    check_classification_targets(y_n)
-    classes, codes_n = np.unique(y_n, return_inverse=True)
+class InContextHead(BaseEstimator):
+    """An estimator whose fitted state is its context, as plain arrays.
+
+    Subclasses keep whatever holds a network in a `cached_property` named `_engine`. It is left out of
+    saved state and built again from the weights, whose hash is checked, when it is next needed.
+    """
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_engine"}
+
+
+def check_class_count(classes: np.ndarray, most: int, model: str) -> None:
+    """Refuse more classes than a model knows."""
     if len(classes) > most:
         raise InputError(
             f"The target has {len(classes)} classes and {model} takes {most}: merge the rare ones, or "
             "choose another method."
         )
-    return classes, codes_n
 
 
 def choose_rows(strata_n: np.ndarray, most: int, seed: int) -> np.ndarray:

@@ -1,16 +1,17 @@
 """Our reimplementation of TabFlex as a scikit-learn classifier."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bulkrna.errors import InputError
 from bulkrna.files import sha256_of
-from bulkrna.heads.in_context import encode_classes, in_chunks
+from bulkrna.heads.base import ProbabilityClassifier
+from bulkrna.heads.in_context import InContextHead, check_class_count, in_chunks
 from bulkrna.heads.weights import BUNDLED, Weights, own_weights, read_weights
 
 _FEWEST_CHUNK_ROWS = 20_000
@@ -23,10 +24,15 @@ def tabflex_weights(choice: str | Path | Weights | None = None) -> Weights:
     if choice is None or choice == "bundled":
         path = BUNDLED / "tabflex.safetensors"
         return Weights("bundled TabFlex reimplementation", sha256_of(path), (path,))
-    return own_weights(Path(choice).expanduser().absolute())
+    path = Path(choice).expanduser().absolute()
+    if not path.is_file():
+        raise InputError(
+            f"There are no TabFlex weights {str(choice)!r}: give bundled, or a checkpoint's path."
+        )
+    return own_weights(path)
 
 
-class TabFlexClassifier(ClassifierMixin, BaseEstimator):
+class TabFlexClassifier(ProbabilityClassifier, InContextHead):
     """In-context classification in time linear in the number of rows, so none is ever left out.
 
     Args:
@@ -37,6 +43,8 @@ class TabFlexClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes:
         classes_: The classes, in the order of `predict_proba`'s columns.
+        weights_: The resolved weights.
+        context_: The standardised training rows; `labels_` is each one's position in `classes_`.
     """
 
     def __init__(self, weights: Weights | str | None = None, seed: int = 0, members: int = 4) -> None:
@@ -46,19 +54,20 @@ class TabFlexClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the training rows as the context."""
-        from bulkrna.networks.tabflex import MOST_CLASSES, TabFlex
+        from bulkrna.networks.tabflex import MOST_CLASSES
 
         x_ng, y_n = validate_data(self, X, y, dtype=np.float32)
-        self.classes_, self.codes_ = encode_classes(y_n, MOST_CLASSES, "TabFlex")
-        path = tabflex_weights(self.weights).path_for("classification")
-        checkpoint = read_weights(path)
-        if checkpoint.get("architecture_name") != "tabflex":
-            raise InputError(f"{path} is not a TabFlex model: give one made with configs/tabflex.yaml.")
-        self.network_ = TabFlex(**checkpoint["config"]).eval()
-        self.network_.load_state_dict(checkpoint["state_dict"])
-        self.scaler_ = StandardScaler().fit(x_ng)
+        self.labels_ = self._encode(y_n)
+        check_class_count(self.classes_, MOST_CLASSES, "TabFlex")
+        self.weights_ = tabflex_weights(self.weights)
+        self._engine = _load(self.weights_)
+        self.scaler_ = StandardScaler().set_output(transform="default").fit(x_ng)
         self.context_ = self.scaler_.transform(x_ng)
         return self
+
+    @cached_property
+    def _engine(self) -> Any:
+        return _load(self.weights_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, of shape (n, c)."""
@@ -67,27 +76,35 @@ class TabFlexClassifier(ClassifierMixin, BaseEstimator):
         # Each chunk reads the context again, so chunks grow with it and the time stays linear.
         return in_chunks(self._average_views, x_ng, max(_FEWEST_CHUNK_ROWS, len(self.context_)))
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
-        codes_n = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes_n]
-
     def _average_views(self, x_ng: np.ndarray) -> np.ndarray:
         import torch
 
-        rng, g, d = np.random.default_rng(self.seed), self.n_features_in_, self.network_.most_columns
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        network = self.network_.to(device)
+        network, rng = self._engine, np.random.default_rng(self.seed)
+        g, d, device = self.n_features_in_, network.most_columns, next(network.parameters()).device
         total_nc = np.zeros((len(x_ng), len(self.classes_)))
         for _ in range(self.members):
-            view_gd = (rng.standard_normal((g, d)) if g > d else rng.permutation(np.eye(g))).astype(
-                np.float32
-            )
+            view_gd = np.float32(rng.standard_normal((g, d)) if g > d else rng.permutation(np.eye(g)))
             number_c = rng.permutation(len(self.classes_))
-            table_nd = torch.from_numpy(np.vstack([self.context_ @ view_gd, x_ng @ view_gd])).to(device)
+            table_nd = np.vstack([self.context_ @ view_gd, x_ng @ view_gd])
+            inputs = (
+                torch.from_numpy(array[None]).to(device) for array in (table_nd, number_c[self.labels_])
+            )
             with torch.inference_mode():
-                logits_nc = network(table_nd[None], torch.from_numpy(number_c[self.codes_]).to(device)[None])[
-                    0
-                ]
-            total_nc += logits_nc.cpu().double().softmax(dim=1).numpy()[:, number_c]
+                total_nc += network(*inputs)[0].cpu().double().softmax(dim=1).numpy()[:, number_c]
         return total_nc / self.members
+
+
+def _load(weights: Weights) -> Any:
+    import torch
+
+    from bulkrna.networks.tabflex import TabFlex
+
+    path = weights.path_for("classification")
+    checkpoint = read_weights(path)
+    if checkpoint.get("architecture_name") != "tabflex":
+        raise InputError(f"{path} is not a TabFlex model: give one made with configs/tabflex.yaml.")
+    # Building a network draws random weights, which must not disturb the caller's generator.
+    with torch.random.fork_rng([]):
+        network = TabFlex(**checkpoint["config"])
+    network.load_state_dict(checkpoint["state_dict"])
+    return network.eval().to("cuda" if torch.cuda.is_available() else "cpu")

@@ -1,26 +1,28 @@
 """TabPFN as the last step of a method, through the `tabpfn` package's estimators."""
 
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bulkrna.errors import InputError
-from bulkrna.features.components import Components
-from bulkrna.heads.in_context import choose_rows, encode_classes, in_chunks
+from bulkrna.heads.base import ProbabilityClassifier
+from bulkrna.heads.in_context import InContextHead, check_class_count, choose_rows, in_chunks
+from bulkrna.heads.views import views_of
 from bulkrna.heads.weights import ESTIMATORS, Weights, read_weights, resolve_weights
 
 MOST_ROWS = 10_000
 # Each chunk of test rows reads the whole context again, so they are as large as memory allows.
 _CHUNK_ROWS = 4096
+_TABLE: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
 
-class TabPFNHead(BaseEstimator):
+class TabPFNHead(InContextHead):
     """In-context prediction. A row's result does not depend on the rows predicted with it.
 
     Args:
@@ -34,7 +36,7 @@ class TabPFNHead(BaseEstimator):
         weights_: The resolved weights.
         rows_: The positions of the training rows that form the context.
         columns_: The positions of the columns that vary within it.
-        model_: The fitted estimator of the `tabpfn` package.
+        context_: Those rows and columns; `labels_` is their target, as numbers.
     """
 
     task: ClassVar[str]
@@ -56,42 +58,49 @@ class TabPFNHead(BaseEstimator):
 
         Raises:
             InputError: If the weights do not suit the task, or there are more classes or columns than they
-                take. Weights pretrained by `bulkrna` take any number of columns: a table that is too wide
-                for the network is standardised and reduced by `Components`.
+                take. Weights that `bulkrna` pretrained take any number of columns (see `views_of`).
         """
-        x_nd, y_n = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+        x_nd, y_n = validate_data(self, X, y, **_TABLE)
         self.weights_ = resolve_weights(self.weights)
-        specs, self._is_ours = _load(self.weights_, self.task)
+        specs, is_ours = _load(self.weights_, self.task)
         limits = specs.inference_config
-        y_n, strata_n = self._encode(y_n, limits.MAX_NUMBER_OF_CLASSES)
+        y_n, strata_n = self._as_numbers(y_n, limits.MAX_NUMBER_OF_CLASSES)
         self.rows_ = choose_rows(strata_n, min(self.most_rows, limits.MAX_NUMBER_OF_SAMPLES), self.seed)
-        x_nd, y_n = x_nd[self.rows_], y_n[self.rows_]
-
+        x_nd = x_nd[self.rows_]
         self.columns_ = np.flatnonzero(np.fmax.reduce(x_nd) > np.fmin.reduce(x_nd))
-        self._reducer = None
-        if len(self.columns_) > limits.MAX_NUMBER_OF_FEATURES:
-            if not self._is_ours:
-                raise InputError(
-                    f"The table has {len(self.columns_)} columns and TabPFN ({self.weights_.name}) takes "
-                    f"{limits.MAX_NUMBER_OF_FEATURES}: keep fewer genes, or reduce them as pca_tabpfn does."
-                )
-            width = min(Components().n_components, limits.MAX_NUMBER_OF_FEATURES)
-            steps = StandardScaler(), FunctionTransformer(np.nan_to_num), Components(width, seed=self.seed)
-            self._reducer = make_pipeline(*steps).set_output(transform="default").fit(x_nd[:, self.columns_])
-        # With nothing to learn from or nothing to learn, tabpfn would fail where the answer is plain.
-        trivial = not len(self.columns_) or np.ptp(y_n) == 0
-        self.model_ = self._constant_model() if trivial else self._tabpfn(specs)
-        self.model_.fit(self._table(x_nd), y_n)
+        if len(self.columns_) > limits.MAX_NUMBER_OF_FEATURES and not is_ours:
+            raise InputError(
+                f"The table has {len(self.columns_)} columns and TabPFN ({self.weights_.name}) takes "
+                f"{limits.MAX_NUMBER_OF_FEATURES}: keep fewer genes, or reduce them as pca_tabpfn does."
+            )
+        self.context_, self.labels_ = x_nd[:, self.columns_], y_n[self.rows_]
+        self._engine = self._fit_models(specs, is_ours)
         return self
 
-    def _tabpfn(self, specs: Any) -> Any:
+    @cached_property
+    def _engine(self) -> list[Any]:
+        return self._fit_models(*_load(self.weights_, self.task))
+
+    def _fit_models(self, specs: Any, is_ours: bool) -> list[Any]:
+        if not self.context_.size or np.ptp(self.labels_) == 0:
+            # With nothing to learn from or nothing to learn, tabpfn would fail where the answer is plain.
+            models = [DummyRegressor() if self.task == "regression" else DummyClassifier()]
+        elif is_ours:
+            views = views_of(self.context_.shape, specs.inference_config.MAX_NUMBER_OF_FEATURES, self.seed)
+            each = max(1, (self.members or specs.inference_config.N_ESTIMATORS) // len(views))
+            models = [make_pipeline(view, self._tabpfn(specs, each, i)) for i, view in enumerate(views)]
+        else:
+            models = [self._tabpfn(specs, self.members or "auto")]
+        return [model.fit(self.context_, self.labels_) for model in models]
+
+    def _tabpfn(self, specs: Any, members: int | str, view: int = 0) -> Any:
         import tabpfn
         import torch
 
         return getattr(tabpfn, f"TabPFN{ESTIMATORS[self.task].title()}")(
             model_path=specs,
-            n_estimators=self.members or "auto",
-            random_state=self.seed,
+            n_estimators=members,
+            random_state=self.seed + view,
             # In bfloat16, or with a fingerprint of each row, rounding noise shows in the predictions.
             inference_precision=torch.float32,
             inference_config={"FINGERPRINT_FEATURE": False},
@@ -99,26 +108,14 @@ class TabPFNHead(BaseEstimator):
             ignore_pretraining_limits=True,
         )
 
-    def _table(self, x_nd: np.ndarray) -> np.ndarray:
-        x_nd = x_nd[:, self.columns_]
-        if self._reducer is not None:
-            x_nd = self._reducer.transform(x_nd)
-        # As in `SmallTabPFN.forward`: the architecture will move the first column to the end.
-        return np.roll(x_nd, 1, axis=1) if self._is_ours else x_nd
-
-    def _predict(self, method: str, X: Any) -> np.ndarray:
+    def _average(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        x_nd = validate_data(
-            self, X, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", reset=False
-        )
-        predict = getattr(self.model_, method)
-        return in_chunks(lambda chunk_nd: predict(self._table(chunk_nd)), x_nd, _CHUNK_ROWS).astype(float)
+        x_nd = validate_data(self, X, reset=False, **_TABLE)[:, self.columns_]
+        answers = [in_chunks(getattr(model, method), x_nd, _CHUNK_ROWS) for model in self._engine]
+        return np.mean(answers, axis=0, dtype=float)
 
-    def _encode(self, y_n: np.ndarray, most_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    def _as_numbers(self, y_n: np.ndarray, most_classes: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the target as numbers, and the strata that a subset of rows must keep."""
-        raise NotImplementedError
-
-    def _constant_model(self) -> Any:
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -134,43 +131,29 @@ class TabPFNHeadRegressor(RegressorMixin, TabPFNHead):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the mean of each row's predicted distribution."""
-        return self._centre + self._predict("predict", X)
+        return self._average("predict", X) + self.centre_
 
-    def _encode(self, y_n: np.ndarray, most_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    def _as_numbers(self, y_n: np.ndarray, most_classes: int) -> tuple[np.ndarray, np.ndarray]:
         y_n = y_n.astype(float)
         # tabpfn answers in float32, which would round away the spread of a target such as a date.
-        self._centre = y_n.mean()
-        return y_n - self._centre, np.zeros(len(y_n))
-
-    def _constant_model(self) -> Any:
-        return DummyRegressor()
+        self.centre_ = float(y_n.mean())
+        return y_n - self.centre_, np.zeros(len(y_n))
 
 
-class TabPFNHeadClassifier(ClassifierMixin, TabPFNHead):
+class TabPFNHeadClassifier(ProbabilityClassifier, TabPFNHead):
     """`TabPFNHead` for classes, which `classes_` lists in the order of `predict_proba`'s columns."""
 
     task = "classification"
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, of shape (n, c)."""
-        p_nc = self._predict("predict_proba", X)
+        p_nc = self._average("predict_proba", X)
         return p_nc / p_nc.sum(axis=1, keepdims=True)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
-        codes_n = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes_n]
-
-    def _encode(self, y_n: np.ndarray, most_classes: int) -> tuple[np.ndarray, np.ndarray]:
-        self.classes_, codes_n = encode_classes(y_n, most_classes, f"TabPFN ({self.weights_.name})")
-        if len(self.classes_) > self.most_rows:
-            raise InputError(
-                f"{self.most_rows} rows cannot show {len(self.classes_)} classes: raise most_rows."
-            )
-        return codes_n, codes_n
-
-    def _constant_model(self) -> Any:
-        return DummyClassifier()
+    def _as_numbers(self, y_n: np.ndarray, most_classes: int) -> tuple[np.ndarray, np.ndarray]:
+        class_n = self._encode(y_n)
+        check_class_count(self.classes_, min(most_classes, self.most_rows), f"TabPFN ({self.weights_.name})")
+        return class_n, class_n
 
 
 def tabpfn_head(task: str, weights: Weights | str | None = None, seed: int = 0) -> TabPFNHead:

@@ -40,12 +40,18 @@ class Weights:
 
     def path_for(self, task: str) -> Path:
         """Return the file for "regression" or "classification", if its hash still fits the label."""
-        if not all(path.is_file() for path in self.paths) or sha256_of(*self.paths) != self.sha256:
+        paths = self.paths
+        # A saved model may have been moved to another installation, which keeps these files elsewhere.
+        if self.name.startswith("bundled"):
+            paths = tuple(BUNDLED / path.name for path in paths)
+        elif self.name in OFFICIAL_VERSIONS:
+            paths = _official_paths(self.name)
+        if not all(path.is_file() for path in paths) or sha256_of(*paths) != self.sha256:
             raise UnavailableError(
-                f"The weights {self.name} in {self.paths[0].parent} have changed or gone since they were "
-                "chosen: put them back, or start again."
+                f"The weights {self.name!r} with hash {self.sha256[:8]} are not in {paths[0].parent}: put "
+                "them there, or fit again with other weights."
             )
-        return self.paths[0 if task == "regression" else -1]
+        return paths[0 if task == "regression" else -1]
 
 
 def resolve_weights(choice: "str | Path | Weights | None" = None) -> Weights:

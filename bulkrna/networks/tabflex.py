@@ -62,7 +62,7 @@ class TabFlex(nn.Module):
 
     @torch.no_grad()
     def _start_as_gradient_descent(self) -> None:
-        """Make each layer a step of kernel regression on the labels, which random weights are slow to find."""
+        """Make each layer a step of kernel regression, which random weights are slow to find."""
         d, eye = self.most_columns, torch.eye(MOST_CLASSES)
         label, evidence = slice(d, d + MOST_CLASSES), slice(d + MOST_CLASSES, d + 2 * MOST_CLASSES)
         self.embed_features.weight.zero_()[:d] = torch.eye(d)

@@ -31,7 +31,7 @@ class SmallTabPFN(nn.Module):
         cell_width: int = 32,
         column_layers: int = 1,
         layers: int = 3,
-        most_columns: int = 160,
+        most_columns: int = 288,
         members: int = 2,
     ) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ class SmallTabPFN(nn.Module):
             inference_col_chunk_size=16,
         )
         self.model = tabpfn_v3.get_architecture(config)
-        # The package's borders reach 128 SD, which suits its 5,000 buckets. With few, that unsettles the mean.
+        # The package's borders reach 128 SD, which suits 5,000 buckets but with few unsettles the mean.
         self.model.regression_borders = (
             8 * torch.linspace(-3, 3, N_BUCKETS + 1).sinh() / torch.tensor(3.0).sinh()
         )

@@ -34,7 +34,7 @@ def start_as_linear_model(model: Any) -> None:
             module.base_mlp[-1].weight.zero_()
             module.base_mlp[-1].bias.fill_(1)
     _embed(model)
-    _weigh_cells(model.feature_distribution_embedder.layers[0], model.emsize)
+    _weigh_cells(model.feature_distribution_embedder.layers[0], model.emsize, model.task_type)
     _sum_rows(model.column_aggregator, model.emsize)
     _centre_evidence(model.icl_blocks[0].icl_attention, model.emsize)
     _read_out(model)
@@ -58,15 +58,17 @@ def _embed(model: Any) -> None:
             encoder.embedding.weight.zero_()[:, LABEL] = 1.5 * size * torch.eye(10)
 
 
-def _weigh_cells(layer: Any, width: int) -> None:
+def _weigh_cells(layer: Any, width: int, task_type: str) -> None:
     summaries = layer.inducing_vectors.zero_()
     summaries[10:, MARKER:].normal_()
     summaries[:, CONSTANT] = math.sqrt(width) / 2
     summaries[:10, LABEL] = 4 * torch.eye(10)
 
     q, k, v, out = _clear_first_head(layer.cross_attn_block1.attn, keys=10, values=1)
-    q[:10, LABEL] = k[:10, LABEL] = 1.2 * torch.eye(10)
-    v[0, VALUE] = out[VALUE, 0] = 1.2
+    # A steep tilt would rest on the few rows with extreme targets, so it is gentle and then amplified.
+    sharpness, gain = (1.2, 1.2) if task_type == "multiclass" else (0.55, 2.6)
+    q[:10, LABEL] = k[:10, LABEL] = sharpness * torch.eye(10)
+    v[0, VALUE] = out[VALUE, 0] = gain
     # Averages are small, so some units start steep enough to tell a real one from noise.
     steep = layer.cross_attn_block1.mlp[0].weight[:24].mul_(0.2)
     steep[:, VALUE] = (torch.logspace(0, 1, 12)[:, None] * torch.tensor([1, -1])).flatten()
@@ -90,16 +92,17 @@ def _sum_rows(aggregator: Any, width: int) -> None:
     # A query times a key is a logit once their inputs' sizes and the softmax's scale are divided out.
     unit = math.sqrt(HEAD) / width
 
-    # Rotary channels 2 to 4 turn slowly, so the three tokens favour all, the early and the first columns.
-    k[2:5, CONSTANT] = 0.5
-    k[[5, 6, 13, 14, 15], MARKER + 3 :] = torch.randn(5, width - MARKER - 3)
-    q[2:5, markers] = 2 * unit * torch.tensor([[0.0, 0.0, 0.7], [0.0, 1.0, 1.5], [0.8, 1.5, 1.5]])
-    # The tokens also attend to each other, which turns the average over columns into more of a sum.
+    # Rotary channels 3 and 4 turn slowly, so the three tokens favour all, the early and the first columns.
+    # Channel 6 hardly turns, and brings the first column's logit back to zero.
+    k[[3, 4, 6], CONSTANT] = 0.5
+    k[[5, 13, 14, 15], MARKER + 3 :] = torch.randn(4, width - MARKER - 3)
+    q[3:5, markers] = 2 * unit * torch.tensor([[0.0, 0.3, 3.0], [0.3, 3.0, 6.0]])
+    q[6] = -q[3:5].sum(dim=0)
+    # The tokens mostly attend to each other, which turns the average over columns into a sum.
     k[7, markers] = 0.5
-    q[7, markers] = 2 * unit * torch.tensor([3.5, 4.0, 4.5])
-    v[:10, EVIDENCE] = 7 * torch.eye(10)
+    q[7, markers] = 2 * unit * 4.6
+    v[:10, EVIDENCE] = out[EVIDENCE, :10] = 13 * torch.eye(10)
     v[10:HEAD].normal_(0, 0.3)
-    out[EVIDENCE, :10] = 7 * torch.eye(10)
 
     # In the second head, token t looks sharply at column 2t, which lies 3 + t places after it.
     angle = aggregator.rope.freqs[:4, None] * (3 + torch.arange(3))
@@ -112,7 +115,7 @@ def _sum_rows(aggregator: Any, width: int) -> None:
 
 
 def _centre_evidence(attention: Any, width: int) -> None:
-    """Subtract the context's mean evidence: a small bias in every cell adds up to a large one in a wide row."""
+    """Subtract the context's mean evidence, since a small bias in every cell adds up in a wide row."""
     channels = torch.arange(3 * width).view(3, width)[:, EVIDENCE].flatten()
     attention.q_projection.weight[: attention.head_dim] = 0
     attention.v_projection.weight[:30] = torch.eye(3 * width)[channels]

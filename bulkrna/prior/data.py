@@ -33,8 +33,8 @@ class SyntheticTasks(LightningDataModule):
         self,
         prior: Prior = Prior(),  # noqa: B008 (frozen, and a default here shows its fields in --help)
         source: Source | None = None,
-        epoch_batches: int = 1200,
-        validation_batches: int = 100,
+        epoch_batches: int = 1000,
+        validation_batches: int = 80,
         seed: int = 0,
         num_workers: int = 0,
     ) -> None:

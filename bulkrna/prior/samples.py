@@ -81,8 +81,8 @@ class Simulator(Source):
 
     def draw(self, rng: np.random.Generator, n_context: int, n_query: int) -> Samples:
         """Draw context rows, then query rows. No donor is in both."""
-        n, d = n_context + n_query, int(log_uniform(rng, 160, 480))
-        spectrum_d = np.arange(1, d + 1, dtype=np.float32) ** -rng.uniform(0.6, 1.6)
+        n, d = n_context + n_query, int(log_uniform(rng, 280, 640))
+        spectrum_d = np.arange(1, d + 1, dtype=np.float32) ** -rng.uniform(0.5, 1.5)
         factors_nd = normal(rng, n, d)
         skewed = rng.choice(40, rng.integers(0, 10), replace=False)
         factors_nd[:, skewed] = standardised(np.exp(0.8 * factors_nd[:, skewed]))
@@ -118,7 +118,7 @@ class ExpressionTable(Source):
     def __init__(self, x_ng: np.ndarray) -> None:
         self.x_ng = np.asarray(x_ng, np.float32)
         self.most_rows = len(x_ng)
-        scores_nd = Components(480, per_sample=1).fit_transform(self.x_ng)
+        scores_nd = Components(512, per_sample=1).fit_transform(self.x_ng)
         self.factors_nd = standardised(scores_nd)
         self.spectrum_d = scores_nd.var(axis=0) / scores_nd.var(axis=0).sum()
 

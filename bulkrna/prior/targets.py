@@ -19,7 +19,7 @@ def draw_signal(
     and slopes that differ by tissue.
     """
     n, d = drivers_nd.shape
-    scale_d = importance_d ** rng.uniform(0.15, 0.9) * np.exp(rng.uniform(0, 1) * normal(rng, d))
+    scale_d = importance_d ** rng.uniform(0.1, 0.9) * np.exp(rng.uniform(0, 1) * normal(rng, d))
     strong = rng.choice(d, rng.integers(1, 6), p=(odds_d := scale_d.astype(float) ** 2) / odds_d.sum())
     strong_nd = drivers_nd[:, strong]
     n_tissues = tissue_n.max() + 1

@@ -42,7 +42,7 @@ class Prior:
     """
 
     rows: tuple[int, int] = (30, 4000)
-    columns: tuple[int, int] = (1, 128)
+    columns: tuple[int, int] = (1, 256)
     components: float = 0.6
     genes: float = 0.15
     predictions: float = 0.25
@@ -56,7 +56,7 @@ class Prior:
         """Draw one batch. Its tasks share their samples, which cost more to make than labels do."""
         fewest, most = self.rows
         m = min(round(fewest * (most / fewest) ** rng.beta(2, 4)), source.most_rows * 2 // 3)
-        q = min(int(np.clip(m // 2, 48, 256)), source.most_rows - m)
+        q = min(int(np.clip(m // 2, 48, 128)), source.most_rows - m)
         samples = source.draw(rng, m, q)
         odds = np.array([getattr(self, kind) for kind in KINDS])
         kind = KINDS[rng.choice(len(KINDS), p=odds / odds.sum())]
@@ -96,7 +96,7 @@ class Prior:
         if kind == "components":
             # Most often as many as `Components` keeps; narrower tables teach the same lesson for less.
             width = max(fewest, min(most, m // 2))
-            if rng.random() < 0.5:
+            if rng.random() < 0.55:
                 width = int(log_uniform(rng, max(fewest, min(4, width)), width + 1))
             return samples.components(m, width)
         sex_n = rng.integers(2, size=len(samples.tissue_n))
