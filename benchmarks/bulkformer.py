@@ -25,6 +25,7 @@ from torch import Tensor
 from bulkrna.bulkformer.state_dict import build_network, rename
 from bulkrna.losses.masked_mse import masked_mse
 from bulkrna.networks.bulkformer import MISSING
+from bulkrna.networks.precision import has_fast_bfloat16
 
 EDGES_PER_GENE = 20
 SIDES = ("reference", "float32", "bfloat16")
@@ -116,26 +117,28 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=int, default=size)
     args = parser.parse_args()
 
+    # Without native bfloat16 the default precision is float32, and emulating it would take minutes.
+    sides = SIDES if has_fast_bfloat16(torch.device(args.device)) else SIDES[:2]
     results = {}
-    for side in SIDES:
+    for side in sides:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             result = results[side] = process.submit(measure, side, args).result()
         print(f"{side:>9}: {result['seconds']:7.2f} s a sample, {result['megabytes']:6.0f} MB", flush=True)
 
-    reference, full, half = results.values()
+    reference, full, default = results["reference"], results["float32"], results[sides[-1]]
     figures = {
         "parameters": reference["parameters"],
         "threads": torch.get_num_threads(),
         **{
             f"{side}_{key}": round(results[side][key], 3)
             for key in ("seconds", "megabytes")
-            for side in SIDES
+            for side in sides
         },
-        "ratio": round(reference["seconds"] / half["seconds"], 2),
+        "ratio": round(reference["seconds"] / default["seconds"], 2),
         "float32_ratio": round(reference["seconds"] / full["seconds"], 2),
-        "memory_share": round(max(full["megabytes"], half["megabytes"]) / reference["megabytes"], 3),
+        "memory_share": round(max(full["megabytes"], default["megabytes"]) / reference["megabytes"], 3),
         "float32_error": largest_error(full["outputs"], reference["outputs"]),
-        "bfloat16_error": largest_error(half["outputs"], full["outputs"]),
+        "default_error": largest_error(default["outputs"], full["outputs"]),
     }
     print(json.dumps(figures))
 

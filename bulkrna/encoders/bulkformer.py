@@ -62,7 +62,6 @@ def impute(encoder: "Encoder", adata: AnnData, progress: Path | None = None) -> 
     if not isinstance(frozen, FrozenEncoder) or not isinstance(module := frozen.module(), BulkFormerModule):
         raise InputError(f"{frozen.path} cannot impute: give a BulkFormer checkpoint or the authors' folder.")
     x_ng = module.normaliser.transform(adata)
-    encoder.check(adata)
     module.to("cuda" if torch.cuda.is_available() else "cpu")
 
     @torch.no_grad()
@@ -73,7 +72,13 @@ def impute(encoder: "Encoder", adata: AnnData, progress: Path | None = None) -> 
     if (incomplete_n := imputed_ng.any(axis=1)).any():
         with closing(EmbeddingCache(f"impute {frozen.key()}", progress)) as cache:
             x_ng[incomplete_n] = cache.embed(x_ng[incomplete_n], fill, module.embedding_batch)
-    logger.info("Imputed %.1f%% of the values.", 100 * imputed_ng.mean())
+    lacking_g = imputed_ng.all(axis=0)
+    logger.info(
+        "Imputed %d of the model's %d genes, and %d values of the others.",
+        lacking_g.sum(),
+        len(lacking_g),
+        imputed_ng[:, ~lacking_g].sum(),
+    )
     origin = {
         "weights": encoder.weights.name,
         "sha256": encoder.weights.sha256,
@@ -82,7 +87,7 @@ def impute(encoder: "Encoder", adata: AnnData, progress: Path | None = None) -> 
     return AnnData(
         x_ng,
         obs=adata.obs.copy(),
-        var=pd.DataFrame({"imputed": imputed_ng.all(axis=0)}, index=module.normaliser.genes),
+        var=pd.DataFrame({"imputed": lacking_g}, index=module.normaliser.genes),
         layers={"imputed": imputed_ng},
         uns={"unit": "ln", "imputation": origin},
     )

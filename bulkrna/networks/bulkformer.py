@@ -74,6 +74,8 @@ class BulkFormer(nn.Module):
             if layout == 2025
             else nn.Sequential(nn.LayerNorm(width + 3), *two_layers(width + 3, width, 1))
         )
+        if not centred:  # or the final ReLU may start below zero for every gene, and never learn
+            nn.init.ones_(self.head[-1].get_parameter("bias"))
         self._identity_gd: Tensor | None = None
         self.register_load_state_dict_post_hook(BulkFormer._forget_identities)
 

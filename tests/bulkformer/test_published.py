@@ -1,3 +1,4 @@
+import itertools
 import shutil
 
 import anndata
@@ -6,10 +7,12 @@ import pandas as pd
 import pytest
 import torch
 
+from bulkrna import evaluate
 from bulkrna.bulkformer.published import read_published
 from bulkrna.commands import main
 from bulkrna.encoders import load_encoder
 from bulkrna.errors import InputError
+from bulkrna.networks.bulkformer import BulkFormer
 
 
 def case_as_file(case, names, path):
@@ -44,10 +47,44 @@ def test_impute_fills_in_the_authors_predictions_and_nothing_else(published, gen
     assert main(command) == 2  # the file is not replaced unasked
 
 
+@pytest.fixture
+def embedded(monkeypatch):
+    """The samples that the network embeds. It is interrupted once, at the fourth."""
+    samples, embed, calls = [], BulkFormer.embed, itertools.count(1)
+
+    def watched(network, x_ng, *args):
+        if next(calls) == 4:
+            raise KeyboardInterrupt
+        samples.extend(x_ng)
+        return embed(network, x_ng, *args)
+
+    monkeypatch.setattr(BulkFormer, "embed", watched)
+    return samples
+
+
+def test_an_interrupted_export_embeds_only_what_is_left(published, counts, tmp_path, embedded):
+    counts[:6].copy().write_h5ad(tmp_path / "data.h5ad")
+    command = ["embed", str(published()[0]), str(tmp_path / "data.h5ad"), f"--out={tmp_path / 'out.h5ad'}"]
+    assert [main(command), main(command)] == [130, 0]
+    assert len(embedded) == 6
+    assert len(np.unique(anndata.read_h5ad(tmp_path / "out.h5ad").obsm["X_bulkformer"], axis=0)) == 6
+
+
+def test_the_papers_method_embeds_each_sample_once_and_names_the_folder(published, counts, monkeypatch):
+    folder, _ = published(2026)
+    calls, embed = [], BulkFormer.embed
+    monkeypatch.setattr(BulkFormer, "embed", lambda *args: calls.append(args) or embed(*args))
+    result = evaluate(
+        counts, target="age", methods=["bulkformer_tabpfn"], encoder=str(folder), folds=2, weights="bundled"
+    )
+    assert len(calls) == counts.n_obs
+    assert load_encoder(folder).weights.name in result.scores["weights"].item()
+
+
 def test_a_folder_is_labelled_by_layout_size_and_hash_and_its_samples_are_unknown(published, counts):
     folder, _ = published(2026)
     encoder = load_encoder(folder)
-    assert "2026 layout, 81k parameters" in encoder.weights.name
+    assert "2026 layout, 77k parameters" in encoder.weights.name
     assert encoder.weights.sha256[:8] in encoder.weights.name
     assert "unknown" in str(encoder.seen(counts))
     torch.save([1, 2], folder / "interested_gene_list.pt")

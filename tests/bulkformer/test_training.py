@@ -68,6 +68,15 @@ def test_fine_tuning_starts_from_the_folder_and_then_stands_alone(published, cou
     assert "unknown" in str(tuned.seen(counts[20:]))
 
 
+def test_fine_tuning_on_a_target_leaves_the_frozen_weights_alone(published, counts):
+    encoder = load_encoder(published(2026)[0])
+    vectors = encoder.frozen.module().encoder.gene_vectors
+    before = vectors.detach().clone()
+    tuned = encoder.fine_tuned("regression").set_params(max_epochs=2).fit(counts[:16], counts.obs["age"][:16])
+    assert np.corrcoef(tuned.predict(counts[16:]), counts.obs["age"][16:])[0, 1] > 0.5
+    assert torch.equal(vectors, before)
+
+
 def test_esm2_vectors_and_lengths_are_matched_by_gene(published, counts, genes):
     folder, case = published()
     torch.save(case["esm2"], folder / "esm2_feature_concat.pt")
