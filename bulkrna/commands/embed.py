@@ -1,9 +1,11 @@
 """`bulkrna embed`."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from bulkrna.commands._arguments import READER_OPTIONS, add_data_arguments
+from bulkrna.errors import InputError
 
 SUMMARY = "Embed a cohort with a pretrained encoder, and write an .h5ad for scanpy or `evaluate --encoder`."
 
@@ -42,6 +44,10 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.encoders.embedding import embed
     from bulkrna.training.corpus import open_corpus
 
+    if Path(args.out).resolve() in (Path(path).resolve() for path in args.data):
+        raise InputError(
+            f"{args.out} is the cohort itself, whose values would be lost: choose another --out."
+        )
     encoder = load_encoder(args.encoder, **encoder_options(args))
     reading = {name: value for name in READER_OPTIONS if (value := getattr(args, name))}
     embed(encoder, open_corpus(args.data, **reading), args.out, args.overwrite)

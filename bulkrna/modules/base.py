@@ -115,12 +115,10 @@ class EncoderModule(LightningModule):
         twin.build(self.n_genes)
         return twin
 
-    def on_train_epoch_start(self) -> None:
-        # Masks and dropout differ between processes, and a resumed run repeats an unbroken one.
-        torch.manual_seed(hash((self._seed, self.current_epoch, self.global_rank)) % 2**32)
-
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        return self._logged("train", self.batch_losses(batch), len(batch.x_ng))
+        # Masks and dropout differ between processes, and a resumed run repeats an unbroken one.
+        with seeded(hash((self._seed, self.current_epoch, batch_idx, self.global_rank)), self.device):
+            return self._logged("train", self.batch_losses(batch), len(batch.x_ng))
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
         # The same masks and noise every epoch, or early stopping would reward a lucky draw.
@@ -128,7 +126,13 @@ class EncoderModule(LightningModule):
             return self._logged("val", self.batch_losses(batch), len(batch.x_ng))
 
     def configure_optimizers(self) -> Any:
-        return adamw(self.parameters(), self.learning_rate, self.weight_decay)
+        return self.adamw(self.parameters())
+
+    def adamw(self, parameters: Any) -> torch.optim.AdamW:
+        """AdamW in one fused kernel: with wide layers, the usual one costs more than the backward pass."""
+        # Lightning refuses to clip the gradients of a fused optimiser.
+        fused = self._trainer is None or not self.trainer.gradient_clip_val
+        return torch.optim.AdamW(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=fused)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         # Not among the hyperparameters, which loggers upload.
@@ -154,11 +158,6 @@ class EncoderModule(LightningModule):
             named, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=n_samples
         )
         return parts["loss"]
-
-
-def adamw(parameters: Any, learning_rate: float, weight_decay: float) -> torch.optim.AdamW:
-    """AdamW in one fused kernel: with wide layers, the usual one costs more than the backward pass."""
-    return torch.optim.AdamW(parameters, lr=learning_rate, weight_decay=weight_decay, fused=True)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bulkrna.modules.base import Batch, EncoderModule, adamw
+from bulkrna.modules.base import Batch, EncoderModule
 
 
 class FineTuning(EncoderModule):
@@ -78,4 +78,4 @@ class FineTuning(EncoderModule):
             {"params": self.pretrained.parameters()},
             {"params": self.head.parameters(), "lr": self.head_learning_rate},
         ]
-        return adamw(groups, self.learning_rate, self.weight_decay)
+        return self.adamw(groups)

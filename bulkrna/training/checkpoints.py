@@ -47,7 +47,13 @@ class SaveCheckpoints(Callback):
         self._save_after(0, trainer)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        trainer.save_checkpoint(trainer.default_root_dir / BEST, weights_only=True)
+        best = trainer.default_root_dir / BEST
+        # Repeating a finished run must not change the hash that earlier scores carry.
+        saved_step = (
+            torch.load(best, "cpu", weights_only=True, mmap=True)["global_step"] if best.exists() else -1
+        )
+        if trainer.strategy.broadcast(saved_step != trainer.global_step):
+            trainer.save_checkpoint(best, weights_only=True)
 
     def _save_after(self, seconds: float, trainer: Trainer) -> None:
         if trainer.strategy.broadcast(time.monotonic() - self._saved_at >= seconds):

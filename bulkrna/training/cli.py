@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,10 @@ def train(args: Sequence[str]) -> "TrainingCLI":
             )
     except ArgumentError as error:
         raise InputError(f"{' '.join(str(error).split())} (see `bulkrna train fit --help`).") from error
+    except ValueError as error:
+        if isinstance(error.__cause__, InputError):  # jsonargparse wraps what a constructor raises
+            raise error.__cause__ from None
+        raise
 
 
 class TrainingCLI(LightningCLI):
@@ -96,21 +100,17 @@ class TrainingCLI(LightningCLI):
         return super().instantiate_trainer(callbacks=callbacks, logger=loggers, **kwargs)
 
     def fit(self, **kwargs: Any) -> None:
-        trainer, run = self.trainer, None
-        if trainer.is_global_zero and kwargs["ckpt_path"]:
+        trainer, resuming = self.trainer, bool(kwargs["ckpt_path"])
+        if trainer.is_global_zero and resuming:
             logger.info("Resuming from %s.", kwargs["ckpt_path"])
-        if self.config["fit"].wandb:
-            from bulkrna.training.tracking import start_run
+        with ExitStack() as stack:
+            if self.config["fit"].wandb:
+                from bulkrna.training.tracking import start_run
 
-            if trainer.is_global_zero:
-                run = start_run(
-                    trainer.default_root_dir, self._resolved(), "train", bool(kwargs["ckpt_path"])
-                )
-            trainer.loggers = [
-                *trainer.loggers,
-                WandbLogger(experiment=run, save_dir=trainer.default_root_dir),
-            ]
-        with run or nullcontext():
+                folder, run = trainer.default_root_dir, None
+                if trainer.is_global_zero:
+                    run = stack.enter_context(start_run(folder, self._resolved(), "train", resuming))
+                trainer.loggers = [*trainer.loggers, WandbLogger(experiment=run, save_dir=folder)]
             trainer.fit(**kwargs)
         if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
             logger.info("Saved %s.", trainer.default_root_dir / BEST)

@@ -156,22 +156,22 @@ class AnnDataModule(LightningDataModule):
 
     def _introduce(self, module: EncoderModule) -> None:
         """Give a new module its normaliser and networks, and record whom it is about to see."""
-        training = self.rows("train")
         is_new = module.normaliser is None
+        self._normaliser = module.new_normaliser(self.n_genes) if is_new else module.normaliser
+        sheet = self.corpus.sheet
+        names = [list(sheet.obs_names), list(sheet.var_names), self.part.codes.tolist()]
+        digest = hashlib.sha256(json.dumps(names).encode())
+        for part in ("train", "validation"):
+            for chunk in map(self.corpus.read, self.corpus.chunks(self.rows(part))):
+                digest.update(np.ascontiguousarray(dense(chunk.X)).data)
+                if is_new and part == "train":
+                    self._normaliser.partial_fit(chunk)
+        self._fingerprint = digest.hexdigest()
         if is_new:
-            normaliser = module.new_normaliser(self.n_genes)
-            for chunk in self.corpus.chunks(training):
-                normaliser.partial_fit(self.corpus.read(chunk))
-            module.normaliser = normaliser
-        self._normaliser = module.normaliser
-        if is_new:
-            module.study(self.blocks(training))
+            module.normaliser = self._normaliser
+            module.study(self.blocks(self.rows("train")))
             module.build(module.n_genes)
-        seen = self.corpus.sheet[self.rows("train", "validation")]
-        module.provenance |= Provenance.of(seen, self.group)
-        identity = json.dumps([list(self.corpus.sheet.obs_names), self.part.codes.tolist()]).encode()
-        probe = self.corpus.read(training[:: max(1, len(training) // 64)])
-        self._fingerprint = hashlib.sha256(identity + dense(probe.X).tobytes()).hexdigest()
+        module.provenance |= Provenance.of(sheet[self.rows("train", "validation")], self.group)
 
     def _batches(self, part: str, seed: int | None) -> Batches:
         return Batches(

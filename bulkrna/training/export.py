@@ -17,6 +17,7 @@ from bulkrna.training.data import AnnDataModule
 from bulkrna.training.embedding_plot import embedding_plot
 from bulkrna.training.embeddings_file import Origin, read_rows, write_embeddings
 from bulkrna.training.held_out import HeldOutStage
+from bulkrna.training.progress import log_now
 from bulkrna.training.run_folder import EMBEDDINGS, PLOT, SCORES
 
 logger = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class FrozenEncoderExport(Callback):
         if self._stage and self.every_n_epochs and (trainer.current_epoch + 1) % self.every_n_epochs == 0:
             z_nd = np.concatenate(list(self._embedded(trainer, pl_module, self._stage.rows)))
             if trainer.is_global_zero:
-                _log(trainer, f"tabpfn_{self._stage.weights.name}/", self._stage.score(z_nd))
+                log_now(trainer, self._stage.score(z_nd), f"tabpfn_{self._stage.weights.name}/")
 
     def on_fit_end(self, trainer: Trainer, pl_module: Any) -> None:
         pl_module.to(trainer.strategy.root_device)  # Lightning has moved it to the CPU by now
@@ -75,7 +76,7 @@ class FrozenEncoderExport(Callback):
 
     def _write(self, path: Path, module: Any, blocks: Iterator[np.ndarray]) -> Origin:
         sheet = self._data.corpus.sheet.copy()
-        sheet.obs["pretraining_part"] = self._data.part
+        sheet.obs["pretraining_part"] = self._data.part.remove_unused_categories()
         label = checkpoint_weights(path.parent / BEST)
         origin = Origin(module.name, label.name, label.sha256, module.provenance, module.provenance_complete)
         write_embeddings(path, sheet, blocks, origin)
@@ -97,7 +98,7 @@ class FrozenEncoderExport(Callback):
         if (stage := self._stage) is None:
             return
         scores = stage.score(read_rows(path, origin, stage.rows))
-        _log(trainer, f"tabpfn_{stage.weights.name}/final_", scores)
+        log_now(trainer, scores, f"tabpfn_{stage.weights.name}/final_")
         row = {"method": f"{origin.name}_tabpfn", "target": stage.target.column, **scores}
         row |= {"n_held_out": stage.held_out.sum(), "weights": stage.weights.name}
         row |= {"weights_sha256": stage.weights.sha256, "encoder_sha256": origin.sha256}
@@ -109,10 +110,3 @@ class FrozenEncoderExport(Callback):
             ", simulated" if self._data.corpus.sheet.uns.get("simulated") else "",
             ", ".join(f"{metric} {value:.3f}" for metric, value in scores.items()),
         )
-
-
-def _log(trainer: Trainer, prefix: str, scores: dict[str, float]) -> None:
-    metrics = {f"{prefix}{metric}": value for metric, value in scores.items()}
-    for tracker in trainer.loggers:
-        tracker.log_metrics(metrics | {"epoch": trainer.current_epoch}, trainer.global_step)
-        tracker.save()

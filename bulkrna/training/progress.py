@@ -29,3 +29,11 @@ class ProgressLines(Callback):
         values = "".join(f", {name} {value:.4g}" for name, value in trainer.progress_bar_metrics.items())
         if trainer.is_global_zero:
             logger.info("%s, step %d%s.", when, trainer.global_step, values)
+
+
+def log_now(trainer: Trainer, values: dict[str, float], prefix: str = "") -> None:
+    """Hand values straight to the loggers. Unlike `self.log`, this hides them from other callbacks."""
+    named = {f"{prefix}{name}": value for name, value in values.items()}
+    for tracker in trainer.loggers:
+        tracker.log_metrics(named | {"epoch": trainer.current_epoch}, trainer.global_step)
+        tracker.save()

@@ -12,6 +12,7 @@ _BESIDE_THE_POINT = (
     "Precision .* is not supported by the model summary",
     r"`isinstance\(treespec, LeafSpec\)` is deprecated",
     r"Found \d+ module\(s\) in eval mode",
+    r"(?s).*(JsonargparseDeprecationWarning|deprecated in v4\.)",
     "There is a wandb run already in progress",
 )
 

@@ -6,6 +6,7 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from bulkrna.errors import InputError
+from bulkrna.training.progress import log_now
 
 
 class KeepBest(Callback):
@@ -42,6 +43,7 @@ class KeepBest(Callback):
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.weights:
             pl_module.load_state_dict(self.weights)
+            log_now(trainer, {f"best_{self.monitor}": self.best})
         elif self.waited:
             raise InputError(f"Training diverged: {self.monitor} was never finite. Lower the learning rate.")
 

@@ -1,6 +1,8 @@
 """Weights & Biases, told only what may leave the machine."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,11 @@ import wandb
 _PRIVATE_OPTIONS = frozenset({"path", "data", "inputs", "samples", "exclude", "corpus"})
 
 
-def start_run(folder: str | Path, config: dict[str, Any], job_type: str, resume: bool = False) -> Any:
-    """Start a run that sends what is logged to it and nothing else.
+@contextmanager
+def start_run(
+    folder: str | Path, config: dict[str, Any], job_type: str, resume: bool = False
+) -> Iterator[Any]:
+    """For the length of a `with` block, hold a run that sends what is logged to it and nothing else.
 
     The console, command line, code, git state and machine are not recorded. W&B's own variables, such
     as WANDB_PROJECT and WANDB_MODE, apply as usual.
@@ -45,7 +50,12 @@ def start_run(folder: str | Path, config: dict[str, Any], job_type: str, resume:
         ),
     )
     id_file.write_text(run.id)
-    return run
+    exit_code = 1
+    try:
+        yield run  # not `with run`, which would print a traceback before our one-line error
+        exit_code = 0
+    finally:
+        run.finish(exit_code)
 
 
 def _shareable(config: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,47 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from sklearn.base import clone
+
+from bulkrna.encoders import PretrainInFold
+from bulkrna.errors import InputError
+from bulkrna.training import in_memory
+from tests.pretraining import TINY
+
+
+def tiny(objective="mgm", **settings):
+    return PretrainInFold(objective, options=TINY, max_epochs=3, **settings)
+
+
+@pytest.mark.parametrize("objective", ["mgm", "contrastive", "vae", "autoencoder"])
+def test_a_seed_repeats_a_fit_that_is_silent_and_leaves_no_trace(
+    objective, cohort, tmp_path, monkeypatch, capfd
+):
+    monkeypatch.chdir(tmp_path)
+    random_state = torch.get_rng_state()
+    first = tiny(objective).fit(cohort[:70])
+    assert torch.equal(torch.get_rng_state(), random_state)
+    torch.rand(1)
+    z = first.transform(cohort[70:])
+    np.testing.assert_array_equal(clone(first).fit(cohort[:70]).transform(cohort[70:]), z)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(first)).transform(cohort[70:]), z)
+    assert not np.allclose(tiny(objective, seed=1).fit(cohort[:70]).transform(cohort[70:]), z)
+    assert z.shape == (20, 8)
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+
+
+def test_early_stopping_keeps_the_given_groups_whole(cohort, monkeypatch):
+    served, fit = [], in_memory.fit_in_memory
+    monkeypatch.setattr(in_memory, "fit_in_memory", lambda *args: served.append(args[1]) or fit(*args))
+    groups = np.arange(90) % 10
+    tiny().fit(cohort.X, groups=groups)
+    validation, training = (set(groups[served[0].rows(part)]) for part in ("validation", "train"))
+    assert (len(validation), len(training)) == (1, 9)
+
+
+def test_an_unknown_objective_is_refused(cohort):
+    with pytest.raises(InputError, match="No objective 'simclr'"):
+        tiny("simclr").fit(cohort)
