@@ -68,7 +68,7 @@ def confounder_sections(confounders: list[Confounder], method: str, task: str) -
         [(each.column, each.alone, each.within) for each in confounders],
         columns=["Column", f"{metric} of the column alone", f"Mean {metric} of {method} within its groups"],
     )
-    text = "A column that scores well alone can lend its score to genes that merely track it; within its groups it cannot."
+    text = "Genes that merely track a column borrow its score. Within its groups they cannot."
     sections = [Section("Audit: confounding", text, overview)]
     for each in (each for each in confounders if len(each.groups)):
         text = f"{method}, in groups of {FEWEST_SAMPLES} samples or more."

@@ -48,8 +48,8 @@ def _add_sample_checks(result: Evaluation) -> None:
     twins = near_duplicates(design)
     if len(twins):
         result.warnings.append(
-            f"{len(twins)} pairs of samples are nearly identical but count as different donors, which inflates "
-            "the scores. The audit lists them: give each pair one donor."
+            f"Nearly identical samples that count as different donors inflate scores (pairs: {len(twins)}). "
+            "The audit lists them: give each pair one donor."
         )
     text = "Pairs under different donors and folds that are far closer to each other than to other samples."
     result.sections.append(_listing("Audit: near-duplicate samples", text, twins))
@@ -66,8 +66,8 @@ def _add_sample_checks(result: Evaluation) -> None:
         return
     if len(mismatches):
         result.warnings.append(
-            f"The recorded sex of {len(mismatches)} samples contradicts their expression, so they may be swapped "
-            "or mislabelled. The audit lists them."
+            f"Recorded sex contradicts expression in {len(mismatches)} of {design.adata.n_obs} samples, "
+            "which may be swapped or mislabelled. The audit lists them."
         )
     result.sections.append(
         _listing(title, "Samples whose XIST and Y genes look like the other sex's.", mismatches)

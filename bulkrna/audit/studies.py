@@ -36,8 +36,8 @@ class HeldOutStudies:
         }
         table = pd.concat([self.scores.head(_MOST_STUDIES_SHOWN), pd.DataFrame([mean])])
         text = (
-            f"{method} is fitted again without each {self.design.held_out}, and scored on it. The mean covers "
-            f"the {len(self.scores)} that have {FEWEST_SAMPLES} samples or more."
+            f"{method} is fitted again without each {self.design.held_out}, and scored on it. "
+            f"The mean covers the {len(self.scores)} that have {FEWEST_SAMPLES} samples or more."
         )
         return Section("Audit: held-out studies", text, table.rename(columns=METRIC_NAMES))
 

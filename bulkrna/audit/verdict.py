@@ -44,13 +44,12 @@ def on_confounding(result: Evaluation, method: str, confounders: list[Confounder
     worst = max(known, key=lambda each: each.alone)
     lead = result.scores.set_index("method").loc[method, metric] - chance
     if worst.alone - chance < max(0.05, _NOTABLE_SHARE * lead):
-        return f"No single column of {', '.join(each.column for each in known)} explains much (at best {name} {worst.alone:.2f})."
-    alone = f"Knowing the {worst.column} alone gives {name} {worst.alone:.2f}"
-    if np.isnan(worst.within):
-        return (
-            f"{alone}, and no group of it can be scored by itself, so these data cannot tell the two apart."
-        )
-    return f"{alone}, so judge the genes by their score within each {worst.column}, which averages {worst.within:.2f}."
+        columns = " or ".join(each.column for each in known)
+        return f"Knowing the {columns} alone explains little (at best {name} {worst.alone:.2f})."
+    alone, within = f"Knowing the {worst.column} alone gives {name} {worst.alone:.2f}", worst.within
+    if np.isnan(within):
+        return f"{alone}, and none of its groups can be scored, so genes cannot be told apart from it."
+    return f"{alone}, so judge the genes by their score within each {worst.column}, {within:.2f} on average."
 
 
 def on_new_studies(result: Evaluation, held_out: HeldOutStudies | None, kept_whole: bool) -> list[str]:
@@ -58,6 +57,7 @@ def on_new_studies(result: Evaluation, held_out: HeldOutStudies | None, kept_who
         metrics = ["mae"] if result.design.target.task == "regression" else ["auroc", "balanced_accuracy"]
         means = held_out.scores[metrics].mean().dropna()
         scores = " and ".join(f"{METRIC_NAMES[metric]} {mean:.2f}" for metric, mean in means.items())
+        scores = scores.replace("Balanced", "balanced")
         return [f"With whole studies held out it averages {scores}, which is the better guide to a new lab."]
     if result.design.external or result.design.held_out:
         return []

@@ -9,7 +9,7 @@ import pandas as pd
 from bulkrna.cohort.metadata import as_labels, resolve_column
 from bulkrna.errors import InputError, some
 
-_CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.+?)\s*")
+_CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.+?)\s*\Z")
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 

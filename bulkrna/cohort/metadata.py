@@ -22,7 +22,7 @@ _ROLES = {
     rf"|(case|pt|pat|sub|ind)(submitter)?{_ID}|pid|pt)",
     "tissue": rf"{_OWNER}(tissue|organ|bodysite)(type|name)?|smts",
     "sex": rf"{_OWNER}(biological)?(sex|gender)",
-    "study": rf"(study|series|dataset|cohort|project){_ID}?",
+    "study": rf"(study|series|dataset|cohort|project|lab|laboratory|centre|center){_ID}?",
     "batch": rf"(seq|sequencing|library)?batch{_ID}?",
 }
 CONFOUNDER_ROLES = ("tissue", "sex", "study", "batch")

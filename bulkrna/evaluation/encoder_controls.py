@@ -8,7 +8,7 @@ from bulkrna.cohort.scores import METRIC_NAMES, score
 from bulkrna.encoders import Encoder
 from bulkrna.encoders.loading import Seen
 from bulkrna.evaluation.design import Design
-from bulkrna.evaluation.entries import Choice
+from bulkrna.evaluation.entries import Choice, Entry
 from bulkrna.evaluation.runner import OK, Outcome
 from bulkrna.methods.table import METHODS
 from bulkrna.sections import Section
@@ -31,13 +31,19 @@ def with_controls(choices: Sequence[Choice], encoder: Encoder, uses_encoder: boo
     return [*choices, *(Choice(name) for name in dict.fromkeys(wanted) if name not in names)]
 
 
+def relies_on(entry: Entry, encoder: Encoder) -> bool:
+    """Say whether a method uses what the encoder learned, frozen or fine-tuned."""
+    same = [weights for weights in entry.weights if weights.sha256 == encoder.weights.sha256]
+    return any(not weights.name.startswith("untrained") for weights in same)
+
+
 def mark_seen(outcomes: Sequence[Outcome], encoder: Encoder, seen: Seen) -> bool:
     """Note beside each score of the encoder that it may know these donors, and say whether it may."""
     if seen.complete and not seen.donors:
         return False
     known = f"saw {seen.donors} of {seen.n_donors} donors" if seen.donors else "may have seen these donors"
     for outcome in outcomes:
-        if outcome.status == OK and encoder.weights in outcome.entry.weights:
+        if outcome.status == OK and relies_on(outcome.entry, encoder):
             outcome.note = f"encoder {known}"
     return True
 

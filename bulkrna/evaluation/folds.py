@@ -33,8 +33,8 @@ def stratified_folds(
         if len(small := per_class[per_class < n_folds]):
             fewer = f"pass --folds {small.min()}, or " if small.min() > 1 else ""
             raise InputError(
-                f"Too few donors for {n_folds} folds in class {some(small.index)} of {target.column!r} (as few "
-                f"as {small.min()}): {fewer}merge or blank those labels in the sample sheet."
+                f"Too few donors for {n_folds} folds in class {some(small.index)} of {target.column!r} "
+                f"(as few as {small.min()}): {fewer}merge or blank those labels in the sample sheet."
             )
     tissue = find_column(obs, "tissue")
     splits = stratified_splits(

@@ -67,7 +67,9 @@ def to_training_unit(adata: AnnData, trained: str) -> tuple[AnnData, bool]:
 def _unlog(x_ng: np.ndarray, base: str) -> np.ndarray:
     """Undo log(x + offset), reading each sample's offset from the value that its silent genes share."""
     lowest_n = np.fmin.reduce(x_ng, axis=1, keepdims=True)
-    has_floor_n = (x_ng == lowest_n).sum(axis=1, keepdims=True) >= max(2, x_ng.shape[1] // 200)
+    # A few genes tie by chance where none is silent, and the usual offset of 1 leaves nothing below 0.
+    enough_n = np.where(lowest_n > 0, max(10, x_ng.shape[1] // 200), 2)
+    has_floor_n = (x_ng == lowest_n).sum(axis=1, keepdims=True) >= enough_n
     factor = np.float32(LOG_FACTORS[base])
     offset_n = np.where(has_floor_n, np.exp(lowest_n * factor), lowest_n >= 0)
     with np.errstate(over="ignore"):

@@ -17,6 +17,7 @@ from bulkrna.genes import match_genes
 _MOST_ROWS = 2000
 # Few enough that a fold's model and the final one leave about the same residual.
 _NOVELTY_AXES = 20
+_LEAST_STRETCH = 0.15
 
 
 class ExpressionModel(BaseEstimator):
@@ -92,18 +93,38 @@ class ExpressionModel(BaseEstimator):
         return logs_nm / LOG_FACTORS.get(self.unit, 1)
 
     def novelty(self, completed: AnnData) -> np.ndarray:
-        """Return two distances per sample, in SDs a gene: off the main axes, and from the mean."""
-        z_ng = self.normaliser_.transform(completed)
+        """Return three measures per sample of how far it lies from the training data.
+
+        Two are distances in SDs a gene: off the main axes, and from the mean. The third is the share by
+        which its range from low to high genes is stretched or shrunk, as a wrong log base does.
+        """
+        z_ng, n_genes = self.normaliser_.transform(completed), len(self.axes_gk_)
         total_n = np.einsum("ng,ng->n", z_ng, z_ng, dtype=float)
-        along_n = np.square(z_ng @ self.axes_gk_[:, : min(_NOVELTY_AXES, z_ng.shape[1] // 2)]).sum(axis=1)
-        return np.sqrt(np.column_stack([total_n - along_n, total_n]).clip(min=1e-9) / z_ng.shape[1])
+        along_n = np.square(z_ng @ self.axes_gk_[:, : min(_NOVELTY_AXES, n_genes // 2)]).sum(axis=1)
+        distance_2n = np.sqrt(np.array([total_n - along_n, total_n]).clip(min=1e-9) / n_genes)
+        level_g = self.normaliser_.mean_ - self.normaliser_.mean_.mean()
+        # The small constant keeps this near zero for z-scores, whose genes all have one level.
+        stretch_n = z_ng @ (self.normaliser_.scale_ * level_g) / (level_g @ level_g + 0.1 * n_genes)
+        return np.column_stack([*distance_2n, np.abs(stretch_n)])
+
+
+def novelty_limits(new_donors_n3: np.ndarray, new_studies_n3: np.ndarray | None) -> np.ndarray:
+    """Return the `novelty` above which a sample is unusual: a tenth beyond what the training data showed.
+
+    That is 99% of held-out donors and, so that being from another lab is not enough, 90% of held-out
+    studies. A study may have come in a wrong unit itself, so it does not excuse a stretch.
+    """
+    usual_3 = np.nanquantile(new_donors_n3, 0.99, axis=0)
+    if new_studies_n3 is not None:
+        usual_3[:2] = np.maximum(usual_3, np.nanquantile(new_studies_n3, 0.9, axis=0))[:2]
+    return np.maximum(1.1 * usual_3, [0, 0, _LEAST_STRETCH])
 
 
 def novelty_out_of_fold(adata: AnnData, folds: list, seed: int) -> np.ndarray:
     """Return each tested sample's `novelty` as its fold's training rows see it; NaN for the untested."""
-    novelty_n2 = np.full((adata.n_obs, 2), np.nan)
+    novelty_n3 = np.full((adata.n_obs, 3), np.nan)
     for fold in folds:
         train = np.sort(np.random.default_rng(seed).permutation(fold.train)[:_MOST_ROWS])
         model = ExpressionModel(_NOVELTY_AXES, seed).fit(take_rows(adata, train))
-        novelty_n2[fold.test] = model.novelty(take_rows(adata, fold.test))
-    return novelty_n2
+        novelty_n3[fold.test] = model.novelty(take_rows(adata, fold.test))
+    return novelty_n3

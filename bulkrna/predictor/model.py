@@ -71,9 +71,9 @@ class Model:
         table = pd.concat([self._predict_rows(part, source_g) for part in parts], ignore_index=True)
         if assumed and table["unusual"].mean() > 0.5:
             raise InputError(
-                f"Read as {given}, {table['unusual'].sum()} of {len(table)} samples are unlike the training data "
-                f"({trained}), so the conversion cannot be trusted: check --unit, and give the data as the "
-                "training data was, or fit the model on this unit."
+                f"Read as {given}, {table['unusual'].sum()} of {len(table)} samples are unlike the "
+                f"training data ({trained}), so the conversion cannot be trusted: check --unit, and give the "
+                "data as the training data was, or fit the model on this unit."
             )
         report = logger.warning if table["unusual"].any() else logger.info
         report(
@@ -101,8 +101,8 @@ class Model:
         simulated = "simulated " * about["simulated"]
         span = " from {:g} to {:g}".format(*about["range"]) if about["range"] else ""
         return (
-            f"{about['method']} (weights: {about['scores']['weights']}) for {about['target']}{span}, fitted on "
-            f"{about['samples']} {simulated}samples of {about['donors']} donors. Cross-validated "
+            f"{about['method']} (weights: {about['scores']['weights']}) for {about['target']}{span}, "
+            f"fitted on {about['samples']} {simulated}samples of {about['donors']} donors. Cross-validated "
             f"({about['scores']['scoring']}): {scores}."
         )
 
@@ -112,7 +112,7 @@ class Model:
             self.expression.overlap(source_g),
             self.expression.normaliser_.get_feature_names_out(),
         )
-        found = f"The data has {round(overlap * len(expressed))} ({overlap:.1%}) of the model's {len(expressed)} expressed genes"
+        found = f"The data has {overlap:.1%} of the model's {len(expressed)} expressed genes"
         if overlap < LEAST_OVERLAP:
             raise InputError(
                 f"{found}: check that ids such as {some(adata.var_names[:2])} are of the species and kind of "
@@ -126,12 +126,12 @@ class Model:
 
     def _predict_rows(self, adata: AnnData, source_g: np.ndarray) -> pd.DataFrame:
         completed = self.expression.complete(adata, source_g)
-        novelty_n2 = self.expression.novelty(completed)
+        novelty_n3 = self.expression.novelty(completed)
         table = predict_table(self.estimator, completed).filter(regex="^prediction$|^p_")
         if self.intervals is not None:
-            table[["lower", "upper"]] = self.intervals.bounds(table.assign(novelty=novelty_n2[:, 0]))
+            table[["lower", "upper"]] = self.intervals.bounds(table.assign(novelty=novelty_n3[:, 0]))
         table.insert(0, "sample", adata.obs_names)
-        return table.assign(unusual=(novelty_n2 > self.novelty_limits).any(axis=1))
+        return table.assign(unusual=(novelty_n3 > self.novelty_limits).any(axis=1))
 
 
 def load_model(path: str | Path) -> Model:

@@ -4,6 +4,7 @@ What is left is arrays and plain values, and names no path on the machine that m
 """
 
 import atexit
+import json
 import shutil
 import sys
 import tempfile
@@ -29,6 +30,13 @@ class StoredModule:
     """Stands for an encoder, which is the archive's `member`."""
 
     member: str
+
+
+@dataclass(frozen=True)
+class StoredLogTpm:
+    """Stands for BulkFormer's normaliser, whose `state` is JSON."""
+
+    state: str
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,9 @@ def pack(value: Any, archive: ZipFile) -> Any:
             and all(isinstance(item, str) for item in part.flat)
         ):
             return part.astype(str)  # skops would write every gene name as an object of its own
-        if "torch" in sys.modules and isinstance(part, sys.modules["torch"].nn.Module):
+        if _is_loaded_instance(part, "bulkrna.bulkformer.expression", "LogTpm"):
+            return StoredLogTpm(json.dumps(part.state()))
+        if _is_loaded_instance(part, "torch.nn", "Module"):
             from bulkrna.training.checkpoints import module_to_bytes
 
             archive.writestr(member := f"encoders/{len(archive.namelist())}.pt", module_to_bytes(part))
@@ -92,8 +102,8 @@ def unpack(value: Any, archive: ZipFile) -> Any:
             return Weights(stored.name, stored.sha256, ())
         if weights.sha256 != stored.sha256:
             raise UnavailableError(
-                f"The model was fitted with other {stored.name} weights (sha256 {stored.sha256[:12]}) than those "
-                "found: put those in tabpfn's cache, or fit it again."
+                f"The model was fitted with other {stored.name} weights (sha256 {stored.sha256[:12]}) "
+                "than those found: put those in tabpfn's cache, or fit it again."
             )
         return weights
 
@@ -102,6 +112,10 @@ def unpack(value: Any, archive: ZipFile) -> Any:
             from bulkrna.training.checkpoints import module_from_bytes
 
             return module_from_bytes(archive.read(part.member))
+        if isinstance(part, StoredLogTpm):
+            from bulkrna.bulkformer.expression import LogTpm
+
+            return LogTpm.from_state(json.loads(part.state))
         return restore_weights(part) if isinstance(part, StoredWeights) else part
 
     return _rewrite(value, restore)
@@ -119,6 +133,11 @@ def _rewrite(value: Any, change: Callable[[Any], Any]) -> Any:
     ):
         return _with_state(value, _rewrite(dict(value.__getstate__()), change))
     return value
+
+
+def _is_loaded_instance(value: Any, module: str, name: str) -> bool:
+    """Like `isinstance`, without importing torch for a model that never used it."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
 def _with_state(like: BaseEstimator, state: dict[str, Any]) -> Any:

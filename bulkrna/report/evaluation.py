@@ -73,7 +73,7 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
     drawn = {
         METRIC_NAMES[metric]: figures.intervals(scored, metric, METRIC_NAMES[metric])
         for metric in METRICS[design.target.task][:2]
-        if scored[metric].notna().any()
+        if scored[metric].count() > 1
     }
     return Block("Leaderboard", text, result.leaderboard(), drawn)
 

@@ -22,9 +22,9 @@ def _genes(model: Model) -> Block:
         else "the class's log-odds"
     )
     text = (
-        f"The effect is the change in {changed} when the gene alone rises by one standard deviation. Stability is "
-        f"the share of folds in which it is among the {TOP} strongest, with that sign. These genes drive the "
-        "predictor; they need not cause the phenotype."
+        f"The effect is the change in {changed} when the gene alone rises by one standard deviation. "
+        f"Stability is the share of folds in which it is among the {TOP} strongest, with that sign. These "
+        "genes drive the predictor; they need not cause the phenotype."
     )
     table = shown.drop(columns="effect_sd").rename(columns=str.capitalize)
     drawn = {

@@ -1,9 +1,12 @@
 """Sending an evaluation's leaderboard and figures to Weights & Biases."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import wandb
+from matplotlib.figure import Figure
+from PIL import Image
 
 from bulkrna.cohort.scores import METRICS
 from bulkrna.evaluation.result import Evaluation
@@ -12,17 +15,22 @@ from bulkrna.report.style import house_style
 from bulkrna.training.tracking import start_run
 
 
-@house_style
 def log_to_wandb(result: Evaluation, blocks: Sequence[Block], folder: Path) -> None:
     """Log scores and pictures. Sample names and expression values are in neither."""
     scores = result.scores.drop(columns="note")  # an error's text may quote the data
     with start_run(folder, result.config, "evaluate") as run:
         run.log({"leaderboard": wandb.Table(dataframe=scores)})
         for block in blocks:
-            for figure in block.figures.values():
-                figure.set_layout_engine("constrained")
-            if images := [wandb.Image(figure, caption=caption) for caption, figure in block.figures.items()]:
+            if images := [wandb.Image(_picture(each), caption=text) for text, each in block.figures.items()]:
                 run.log({f"figures/{block.title.replace('/', ' ')}": images})
         for row in scores.to_dict("records"):
             for key in (*METRICS[result.design.target.task], "weights"):
                 run.summary[f"{row['method']}/{key}"] = row[key]
+
+
+@house_style
+def _picture(figure: Figure) -> Image.Image:
+    # W&B's own rendering cuts off legends that stand beside the axes.
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=150, bbox_inches="tight")
+    return Image.open(png)

@@ -16,7 +16,7 @@ from bulkrna.errors import InputError
 from bulkrna.evaluation.acceleration import add_acceleration, is_clock
 from bulkrna.evaluation.design import Design, plan
 from bulkrna.evaluation.diagnostic import add_sensitivity
-from bulkrna.evaluation.encoder_controls import mark_seen, unseen_donor_sections, with_controls
+from bulkrna.evaluation.encoder_controls import mark_seen, relies_on, unseen_donor_sections, with_controls
 from bulkrna.evaluation.entries import Choice, along_labelled_samples, build_entry
 from bulkrna.evaluation.record import plain, record_of
 from bulkrna.evaluation.result import Evaluation
@@ -91,7 +91,7 @@ def cross_validate(
         encoder.check(design.adata)
         logger.info(seen := encoder.seen(design.adata, q.group))
         if not for_model:
-            used = any(encoder.weights in build_entry(choice, setup).weights for choice in choices)
+            used = any(relies_on(build_entry(choice, setup), encoder) for choice in choices)
             choices = with_controls(choices, encoder, used)
     entries = [
         build_entry(choice, setup, for_model, design.target.positive)

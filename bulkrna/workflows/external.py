@@ -51,11 +51,13 @@ def score_externally(
     result.scores["scoring"] = "training donors" if note else "external"
     if note:
         result.warnings.append(
-            f"{seen_n.sum()} of these {len(seen_n)} samples are from training donors, so these scores are optimistic and validate nothing."
+            f"{seen_n.sum()} of these {len(seen_n)} samples are from training donors, so these scores "
+            "are optimistic and validate nothing."
         )
     elif seen_n.any():
         result.warnings.append(
-            f"{seen_n.sum()} samples share a name or a donor with the training data, and are left out of the scores."
+            f"{seen_n.sum()} samples share a name or a donor with the training data, and are left out of "
+            "the scores."
         )
     else:
         result.notes.append("No sample or donor is shared with the training data, going by their names.")
@@ -93,8 +95,8 @@ def _in_the_models_terms(labels: Target, model: Model) -> Target:
     classes = {str(name).casefold(): str(name) for name in model.estimator.classes_}
     if unknown := sorted({label for label in labels.y if label.casefold() not in classes}):
         raise InputError(
-            f"{labels.column!r} holds {some(unknown)}, but the model knows {some(classes.values(), 12)}: rename or "
-            "blank those labels."
+            f"{labels.column!r} holds {some(unknown)}, but the model knows {some(classes.values(), 12)}: "
+            "rename or blank those labels."
         )
     exact = set(map(str, model.estimator.classes_))
     return replace(

@@ -1,6 +1,8 @@
 """Fit a method on a whole cohort, with its cross-validated score, intervals and genes."""
 
 import logging
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import clone
 
+from bulkrna.audit.studies import HeldOutStudies
 from bulkrna.cohort.metadata import as_labels, find_column
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.encoders.frozen import FrozenEncoder
@@ -27,16 +30,13 @@ from bulkrna.methods.setup import Setup
 from bulkrna.predictor.conversion import as_linear_if_established
 from bulkrna.predictor.coverage import cross_validated_coverage
 from bulkrna.predictor.drivers import driver_genes
-from bulkrna.predictor.expression_model import ExpressionModel, novelty_out_of_fold
+from bulkrna.predictor.expression_model import ExpressionModel, novelty_limits, novelty_out_of_fold
 from bulkrna.predictor.intervals import Intervals
 from bulkrna.predictor.model import Model
 from bulkrna.reading import read_cohort
 from bulkrna.workflows.cross_validation import Question, cross_validate, pop_fields
 
 logger = logging.getLogger(__name__)
-
-# A sample is unusual once it lies a tenth further out than 99% of held-out training samples did.
-_USUAL_SHARE, _UNUSUAL_MARGIN = 0.99, 1.1
 
 
 @messages_shown()
@@ -84,21 +84,19 @@ def fit(
         clone(outcome.entry.estimator), design.adata, design.target.y, design.donors.codes
     )
     expression = ExpressionModel(seed=seed).fit(design.adata)
-    novelty_n2, intervals = novelty_out_of_fold(design.adata, design.folds, seed), None
-    if design.target.task == "regression":
-        new_donors, new_studies = _errors(design, outcome, novelty_n2), None
-        if studies is not None:
-            new_studies = _errors(
-                studies.design, studies.outcome, novelty_out_of_fold(design.adata, studies.design.folds, seed)
-            )
-        intervals = Intervals().fit(new_donors, new_studies)
-        result.sections[:0] = cross_validated_coverage(
-            new_donors, new_studies, design.target.column, is_clock(design)
+    intervals, limits = _uncertainty(result, studies, seed)
+    encoders = [part.module() for part in estimator.get_params().values() if isinstance(part, FrozenEncoder)]
+    if any(encoder.costly for encoder in encoders):
+        logger.info("The genes' effects are not measured, since this encoder would take hours over it.")
+        genes = pd.DataFrame()
+    else:
+        genes = driver_genes(
+            [each for _, each in sorted(outcome.fitted.items())], design.adata, expression, seed
         )
-    genes = _genes(design, outcome, expression, seed)
     outcome.fitted.clear()
-    limits = _UNUSUAL_MARGIN * np.nanquantile(novelty_n2, _USUAL_SHARE, axis=0)
-    provenance = Provenance.of(design.adata, question.group)
+    provenance = reduce(
+        or_, (each.provenance for each in encoders), Provenance.of(design.adata, question.group)
+    )
     model = Model(_about(result), estimator, expression, limits, intervals, provenance, genes, result)
     if out is not None:
         _save(model, Path(out))
@@ -109,19 +107,37 @@ def _on_genes_of(adata: AnnData, other: AnnData) -> AnnData:
     shared_g = match_genes(other.var_names, adata.var_names) >= 0
     if not shared_g.any():
         raise InputError(
-            f"The data ({some(adata.var_names, 2)}) and --genes-of ({some(other.var_names, 2)}) share no gene: "
-            "check the species and the kind of gene id."
+            f"The data ({some(adata.var_names, 2)}) and --genes-of ({some(other.var_names, 2)}) share no "
+            "gene: check the species and the kind of gene id."
         )
     logger.info("Training on the %d of %d genes that the other cohort has too.", shared_g.sum(), adata.n_vars)
     return adata[:, shared_g].copy()
 
 
-def _errors(design: Design, outcome: Outcome, novelty_n2: np.ndarray) -> pd.DataFrame:
+def _uncertainty(
+    result: Evaluation, studies: HeldOutStudies | None, seed: int
+) -> tuple[Intervals | None, np.ndarray]:
+    """Fit the intervals and the limits of novelty, and add the intervals' coverage to the result."""
+    design, outcome = result.design, result.outcomes[0]
+    novelty_n3, intervals = novelty_out_of_fold(design.adata, design.folds, seed), None
+    across_n3 = None if studies is None else novelty_out_of_fold(design.adata, studies.design.folds, seed)
+    if design.target.task == "regression":
+        new_donors, new_studies = _errors(design, outcome, novelty_n3), None
+        if studies is not None and across_n3 is not None:
+            new_studies = _errors(studies.design, studies.outcome, across_n3)
+        intervals = Intervals().fit(new_donors, new_studies)
+        result.sections[:0] = cross_validated_coverage(
+            new_donors, new_studies, design.target.column, is_clock(design)
+        )
+    return intervals, novelty_limits(novelty_n3, across_n3)
+
+
+def _errors(design: Design, outcome: Outcome, novelty_n3: np.ndarray) -> pd.DataFrame:
     study = find_column(design.adata.obs, "study")
     facts = pd.DataFrame(
         {
             "truth": design.target.y,
-            "novelty": novelty_n2[:, 0],
+            "novelty": novelty_n3[:, 0],
             "donor": design.donors.codes,
             "study": as_labels(design.adata.obs[study]).to_numpy() if study else "",
         }
@@ -131,16 +147,6 @@ def _errors(design: Design, outcome: Outcome, novelty_n2: np.ndarray) -> pd.Data
         for index, table in outcome.folds.items()
     ]
     return pd.concat(tables).join(facts).sort_index()
-
-
-def _genes(design: Design, outcome: Outcome, expression: ExpressionModel, seed: int) -> pd.DataFrame:
-    parts = outcome.entry.estimator.get_params(deep=True).values()
-    if any(isinstance(part, FrozenEncoder) and part.module().costly for part in parts):
-        logger.info("The genes' effects are not measured, since this encoder would take hours over it.")
-        return pd.DataFrame()
-    return driver_genes(
-        [outcome.fitted[index] for index in sorted(outcome.fitted)], design.adata, expression, seed
-    )
 
 
 def _about(result: Evaluation) -> dict[str, Any]:

@@ -1,0 +1,52 @@
+import anndata
+import numpy as np
+import pytest
+from sklearn.metrics import r2_score, recall_score
+
+import bulkrna
+from bulkrna.errors import InputError
+
+
+def section(result, title):
+    return next(each for each in result.sections if each.title.startswith(title))
+
+
+def test_a_new_cohort_is_scored_overall_and_per_study(clock, new):
+    result = bulkrna.validate(clock, new, "age")
+    guess = bulkrna.predict(clock, new)["prediction"].to_numpy()
+    assert result.scores.loc[0, "r2"] == pytest.approx(r2_score(new.obs["age"], guess))
+    first = (new.obs["study"] == "sim_study_1").to_numpy()
+    per_study = section(result, "Audit: scores within each study").table.set_index("Group")["R²"]
+    assert per_study["sim_study_1"] == pytest.approx(r2_score(new.obs["age"][first], guess[first]))
+    assert "No sample or donor is shared" in result.notes[-1]
+
+
+def test_training_donors_are_left_out_or_the_score_is_marked(clock, halves):
+    returning = halves[0][:30].copy()
+    returning.obs_names = "again_" + returning.obs_names
+    mixed = bulkrna.validate(clock, anndata.concat([returning, halves[1]], uns_merge="first"), "age")
+    assert len(mixed.predictions) == halves[1].n_obs
+    assert "30 samples share" in mixed.warnings[0]
+    same = bulkrna.validate(clock, returning, "age")
+    assert same.scores.loc[0, "scoring"] == "training donors"
+    assert "validate nothing" in str(same)
+
+
+def test_one_class_against_the_rest_keeps_its_threshold(halves, new, tmp_path):
+    train = halves[0][:150].copy()
+    del train.obs["study"]
+    bulkrna.fit(train, "diagnosis", method="ridge", positive="Disease_A", folds=2).save(tmp_path / "model")
+    model = bulkrna.load_model(tmp_path / "model")
+    table = bulkrna.predict(model, new)
+    said = table["p_disease_a"] >= model.estimator.threshold_
+    assert table["prediction"].tolist() == np.where(said, "disease_a", "not disease_a").tolist()
+    result, sick = bulkrna.validate(model, new, "diagnosis"), new.obs["diagnosis"] == "disease_a"
+    assert result.scores.loc[0, "sensitivity"] == pytest.approx(recall_score(sick, said))
+    assert result.scores.loc[0, "specificity"] == pytest.approx(recall_score(~sick, ~said))
+    assert len(section(result, "disease_a against").table) == 1 + 4
+
+
+def test_labels_that_the_model_does_not_know_are_refused(cohort):
+    model = bulkrna.fit(cohort, "diagnosis", method="linear", where="diagnosis!=disease_b", folds=2)
+    with pytest.raises(InputError, match="holds 'disease_b', but the model knows"):
+        bulkrna.validate(model, cohort, "diagnosis")
