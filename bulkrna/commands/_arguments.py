@@ -1,7 +1,6 @@
 """The arguments shared by every command that takes DATA."""
 
 import argparse
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,16 +61,19 @@ def add_out_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FILE.h5ad", help="where to write the cohort")
 
 
-def save_data(out: str, build: Callable[[], "AnnData"], inputs: Iterable[str | None] = ()) -> None:
-    """Check the destination before the slow part, then build a cohort, write it and say what it holds."""
-    from bulkrna.genes.ids import id_type
-    from bulkrna.reading.annotated import write_cohort
-
+def check_out(out: str, *inputs: str | None) -> None:
+    """Refuse a wrong destination for a cohort, before the slow part."""
     if Path(out).suffix != ".h5ad" or Path(out).is_dir():
         raise InputError(f"--out {out} is not an h5ad file: give a file name that ends in .h5ad.")
     if any(Path(out).resolve() == Path(path).resolve() for path in inputs if path):
         raise InputError(f"--out {out} is also an input, which would be lost: choose another name.")
-    adata = build()
+
+
+def save_data(adata: "AnnData", out: str) -> None:
+    """Write a cohort and say what it holds."""
+    from bulkrna.genes.ids import id_type
+    from bulkrna.reading.annotated import write_cohort
+
     write_cohort(adata, out)
     print(f"Wrote {out}: {adata.n_obs} samples by {adata.n_vars} genes.")
     print(f"Samples: {some(adata.obs_names, 3)}")

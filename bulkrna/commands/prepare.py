@@ -2,7 +2,7 @@
 
 import argparse
 
-from bulkrna.commands._arguments import add_data_arguments, add_out_argument, load_data, save_data
+from bulkrna.commands._arguments import add_data_arguments, add_out_argument, check_out, load_data, save_data
 
 SUMMARY = "Read expression data and a sample sheet, say what they hold, and save them as one h5ad."
 
@@ -13,4 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    save_data(args.out, lambda: load_data(args), inputs=[*args.data, args.samples, args.gene_table])
+    check_out(args.out, *args.data)
+    save_data(load_data(args), args.out)

@@ -80,13 +80,13 @@ def check_values(adata: AnnData, source: str) -> None:
     )
     if (empty_n := flat_n | np.isnan(low_n)).any():
         raise InputError(
-            f"{source}: sample {some(adata.obs_names[empty_n])} is all zero or empty; remove it from the data."
+            f"{source}: sample {some(adata.obs_names[empty_n])} is all zero or empty; remove it."
         )
     if unit in LINEAR_UNITS:
         refuse(
             low_n < 0,
             lambda x_g: x_g < 0,
-            f"{unit} cannot be negative, so correct it or pass the right --unit",
+            f"{unit} cannot be negative, so correct it or pass --unit",
         )
         refuse(
             missing_n,

@@ -17,15 +17,16 @@ def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     table = [row for row in rows if not is_comment(row)]
     if not table:
         return [], []
-    lower = table[len(table) // 2 :]
+    lower = table[1:] or table
     filled = _commonest([_filled(row) for row in lower])
     width = _commonest([len(trimmed(row.cells)) for row in lower])
 
     def may_be_header(at: int) -> bool:
         line, cells = table[at]
-        if _filled(table[at]) >= min(max(filled, 2), width):
+        n_names = _filled(table[at])
+        if n_names >= min(max(filled, 2), width) or (len(cells) >= width and n_names >= max(3, 0.7 * filled)):
             return True
-        if _filled(table[at]) < filled - 1:
+        if n_names < filled - 1:
             return False
         # One name short: the corner is blank, or R left it out. A title in a narrow table is as short.
         adjoins = at + 1 < len(table) and table[at + 1].line == line + 1
@@ -58,5 +59,6 @@ def _filled(row: Row) -> int:
 
 
 def _commonest(numbers: list[int]) -> int:
+    """Return the row length that accounts for most cells, so that titles count for little."""
     counts = Counter(numbers)
-    return max(counts, key=lambda number: (counts[number], number))
+    return max(counts, key=lambda number: counts[number] * number)

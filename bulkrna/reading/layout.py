@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import TextIO
 
 from bulkrna.errors import InputError
 from bulkrna.reading.columns import Columns, plan_columns
 from bulkrna.reading.header import is_footnote, split_header
-from bulkrna.reading.memory import require_memory
+from bulkrna.reading.memory import available_memory, require_memory
 from bulkrna.reading.numbers import MISSING, is_number
 from bulkrna.reading.options import TableOptions
 from bulkrna.reading.orientation import is_known_gene
@@ -54,8 +55,8 @@ def find_layout(text: Text, options: TableOptions) -> Layout:
         names, body = _name_columns(source, rows)
         # The longest line gives a low estimate, which spares a hopeless file the count.
         fewest = text.path.stat().st_size // (2 * max(map(len, lines))) if text.content is None else 0
-        require_memory(f"{source} (a low estimate from its size)", (fewest, len(names)))
-        n_rows = len(body) + sum(not line.isspace() for line in file)
+        require_memory(source, (fewest, len(names)))
+        n_rows = len(body) + _count_lines(file, len(names))
     require_memory(source, (n_rows, len(names)))
 
     body = [row for row in body if not is_footnote(row)]
@@ -89,6 +90,14 @@ def _first_lines(file: Iterable[str], skipping: int = 0) -> list[str]:
         if n_rows >= _HEAD_LINES[n_characters < _HEAD_CHARACTERS]:
             break
     return lines
+
+
+def _count_lines(file: TextIO, width: int) -> int:
+    """Count the remaining lines, stopping as soon as they are too many to fit."""
+    count, last, most = 0, "\n", available_memory() // (4 * width)
+    while count <= most and (content := file.read(2**20)):
+        count, last = count + content.count("\n"), content[-1]
+    return count + (last != "\n")
 
 
 def _gct_sizes(rows: list[Row]) -> list[int] | None:

@@ -20,8 +20,8 @@ def require_memory(
     needed, free = shape[0] * shape[1] * value_bytes, available_memory()
     if needed > free:
         raise InputError(
-            f"{source}: {shape[0]:,} by {shape[1]:,} values need {needed / 1e9:,.1f} GB of memory and "
-            f"{free / 1e9:,.1f} GB is free: {way_out}."
+            f"{source}: {shape[0]:,} by {shape[1]:,} values need at least {needed / 1e9:,.1f} GB and "
+            f"{free / 1e9:,.1f} GB of memory is free: {way_out}."
         )
 
 

@@ -17,7 +17,15 @@ from bulkrna.reading.vocabulary import squash
 from bulkrna.reading.workbooks import as_text, split_worksheet
 
 # The fields of a series matrix that tell samples apart; the rest are protocols and addresses.
-_GEO_FIELDS = ("geo_accession", "title", "source_name_ch1", "description", "organism_ch1", "platform_id")
+_GEO_FIELDS = (
+    "geo_accession",
+    "title",
+    "source_name_ch1",
+    "description",
+    "organism_ch1",
+    "platform_id",
+    "library_strategy",
+)
 # A sheet is held as Python strings, so an expression table given by mistake is refused.
 _MOST_CHARACTERS = 2**28
 
@@ -74,7 +82,7 @@ def _from_lines(lines: list[str], delimiter: str, source: str) -> pd.DataFrame:
                 f"{source}: line {line} has {len(cells)} cells where the header has {len(names)}; complete "
                 f"that line, or put quotes around text that holds {delimiter!r}."
             )
-        if any(cell.count("\n") > 1 and delimiter in cell for cell in cells) and len(cells) < usual_width:
+        if any("\n" in cell and cell.count(delimiter) >= len(names) - 1 for cell in cells):
             raise InputError(f"{source}: a quote opens before line {line} and never closes; remove it.")
     columns = [[row.cells[at] if at < len(row.cells) else "" for row in body] for at in range(len(names))]
     return _table(zip(names, columns, strict=True), source)
