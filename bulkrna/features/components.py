@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 # Past this many rows and columns, a randomised sketch is quicker than an eigendecomposition.
 LARGEST_GRAM = 2500
+# As a share of the first variance. Values in float64 have often been through float32.
+_ROUNDING_NOISE = 1e-6
 
 
 def principal_axes(centred_ng: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
@@ -30,7 +32,7 @@ def principal_axes(centred_ng: np.ndarray, most: int, seed: int = 0) -> np.ndarr
         squares_d, vectors = eigh(gram, driver="evd", check_finite=False)
         squares_d, vectors = squares_d[::-1][:most], np.ascontiguousarray(vectors[:, ::-1][:, :most])
         axes_gd = centred_ng.T @ vectors if n < g else vectors
-    real_d = squares_d > squares_d[0] * 10 * np.finfo(centred_ng.dtype).eps
+    real_d = squares_d > squares_d[0] * _ROUNDING_NOISE
     if not real_d.any():
         return np.zeros((g, 1), centred_ng.dtype)
     axes_gd = axes_gd[:, real_d]

@@ -86,7 +86,7 @@ class TabPFNHead(InContextHead):
             # With nothing to learn from or nothing to learn, tabpfn would fail where the answer is plain.
             models = [DummyRegressor() if self.task == "regression" else DummyClassifier()]
         elif is_ours:
-            views = views_of(self.context_.shape, specs.inference_config.MAX_NUMBER_OF_FEATURES, self.seed)
+            views = views_of(self.context_, specs.inference_config.MAX_NUMBER_OF_FEATURES, self.seed)
             each = max(1, (self.members or specs.inference_config.N_ESTIMATORS) // len(views))
             models = [make_pipeline(view, self._tabpfn(specs, each, i)) for i, view in enumerate(views)]
         else:

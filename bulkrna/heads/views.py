@@ -1,36 +1,38 @@
 """How a table is shown to TabPFN weights that `bulkrna` pretrained."""
 
-from functools import partial
-
 import numpy as np
+from sklearn.base import TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 
 from bulkrna.features.components import Components
 
 
-def views_of(shape: tuple[int, ...], most_columns: int, seed: int) -> list[Pipeline]:
+def views_of(x_nd: np.ndarray, most_columns: int, seed: int) -> list[Pipeline]:
     """Return the unfitted transformers whose tables TabPFN reads in turn, its answers being averaged.
 
-    A table that fits the network is shown as it is. A wider one is shown twice, as the principal components
-    of its standardised values and of their quantiles, which skewed genes cannot dominate. No label is used.
+    The small network weighs columns one by one, which is right when they are uncorrelated. So correlated
+    columns are also shown as their principal components. A table too wide to be shown itself becomes the
+    components of its values, and those of its quantiles, which skewed genes cannot dominate. No view uses
+    the labels.
     """
-    n, d = shape
-    # As in `SmallTabPFN.forward`: the architecture will move the first column to the end.
-    last_first = partial(FunctionTransformer, np.roll, kw_args={"shift": 1, "axis": 1})
-    if d <= most_columns:
-        views = [make_pipeline(last_first())]
-    else:
-        quantiles = QuantileTransformer(n_quantiles=min(n, 50), subsample=None)
+    n, d = x_nd.shape
+
+    def components() -> list[TransformerMixin]:
         width = min(Components().n_components, most_columns)
-        views = [
-            make_pipeline(
-                *first,
-                StandardScaler(),
-                FunctionTransformer(np.nan_to_num),
-                Components(width, seed=seed),
-                last_first(),
-            )
-            for first in ([], [quantiles])
-        ]
-    return [view.set_output(transform="default") for view in views]
+        return [StandardScaler(), FunctionTransformer(np.nan_to_num), Components(width, seed=seed)]
+
+    if d > most_columns:
+        views = [components(), [QuantileTransformer(n_quantiles=min(n, 50), subsample=None), *components()]]
+    else:
+        views = [[], components()] if _correlated(x_nd) else [[]]
+    # As in `SmallTabPFN.forward`: the architecture will move the first column to the end.
+    last_first = FunctionTransformer(np.roll, kw_args={"shift": 1, "axis": 1})
+    return [make_pipeline(*steps, last_first).set_output(transform="default") for steps in views]
+
+
+def _correlated(x_nd: np.ndarray) -> bool:
+    n, d = x_nd.shape
+    z_nd = np.nan_to_num(StandardScaler().set_output(transform="default").fit_transform(x_nd))
+    # Between independent columns, a squared correlation averages 1 / n.
+    return np.square(np.triu(z_nd.T @ z_nd / n, k=1)).sum() > 3 / n * d * (d - 1) / 2

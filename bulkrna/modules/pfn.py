@@ -39,14 +39,15 @@ class PriorFitting(LightningModule):
         self.network: Any = network
 
     def training_step(self, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
-        loss = self._loss(*batch)
+        loss = self.loss(*batch)
         self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return loss
 
     def validation_step(self, batch: tuple[Tensor, Tensor, Tensor]) -> None:
-        self.log("val_loss", self._loss(*batch), prog_bar=True, batch_size=1, sync_dist=True)
+        self.log("val_loss", self.loss(*batch), prog_bar=True, batch_size=1, sync_dist=True)
 
-    def _loss(self, x_bnd: Tensor, context_bm: Tensor, query_bqr: Tensor) -> Tensor:
+    def loss(self, x_bnd: Tensor, context_bm: Tensor, query_bqr: Tensor) -> Tensor:
+        """Return the mean loss over a batch of `prior.tasks.Tasks`."""
         log_p_bqc = self.network(x_bnd, context_bm).float().log_softmax(dim=-1)
         if self.network.task == "classification":
             known_bqr = query_bqr >= 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from lightning import LightningDataModule
+from lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from bulkrna.prior.samples import Simulator, Source
@@ -18,7 +18,7 @@ class SyntheticTasks(LightningDataModule):
     """Batches of tasks, for whichever of regression and classification the network does.
 
     A batch depends only on the seed and its number, so processes never share one, workers change
-    nothing, and a run resumed at the end of an epoch goes on with the batches it would have had.
+    nothing, and a resumed run goes on with the batches it would have had.
 
     Args:
         prior: The distribution of tasks.
@@ -46,8 +46,7 @@ class SyntheticTasks(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Tasks]:
         assert self.trainer is not None
         batches = self._batches(_TRAINING, self.epoch_batches)
-        sampler = _FreshEachEpoch(batches, self.trainer.world_size, self.trainer.global_rank, shuffle=False)
-        sampler.set_epoch(self.trainer.current_epoch)
+        sampler = _NextNumbers(batches, self.trainer)
         return DataLoader(batches, batch_size=None, sampler=sampler, num_workers=self.num_workers)
 
     def val_dataloader(self) -> DataLoader[Tasks]:
@@ -75,7 +74,14 @@ class _Batches(Dataset[Tasks]):
         return self.prior.draw(np.random.default_rng([*self.seeds, number]), self.source, self.task)
 
 
-class _FreshEachEpoch(DistributedSampler[int]):
+class _NextNumbers(DistributedSampler[int]):
+    """This process's share of the batches that follow the steps taken so far."""
+
+    def __init__(self, batches: _Batches, trainer: Trainer) -> None:
+        super().__init__(batches, trainer.world_size, trainer.global_rank, shuffle=False)
+        self.trainer = trainer
+
     def __iter__(self) -> Iterator[int]:
-        first = self.epoch * self.total_size
+        # Counted in steps, because Lightning's count of epochs can skip one when it resumes.
+        first = self.trainer.global_step * self.trainer.accumulate_grad_batches * self.num_replicas
         yield from range(first + self.rank, first + self.total_size, self.num_replicas)

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bulkrna.errors import InputError
 from bulkrna.features.components import Components
+
+# 30 rows of context and 15 to predict.
+FEWEST_SAMPLES = 45
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -116,6 +120,10 @@ class ExpressionTable(Source):
     """
 
     def __init__(self, x_ng: np.ndarray) -> None:
+        if len(x_ng) < FEWEST_SAMPLES:
+            raise InputError(
+                f"{len(x_ng)} samples are too few to draw tasks from: give at least {FEWEST_SAMPLES}."
+            )
         self.x_ng = np.asarray(x_ng, np.float32)
         self.most_rows = len(x_ng)
         scores_nd = Components(512, per_sample=1).fit_transform(self.x_ng)

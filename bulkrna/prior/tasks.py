@@ -51,6 +51,12 @@ class Prior:
     def __post_init__(self) -> None:
         if not (8 <= self.rows[0] <= self.rows[1] and 1 <= self.columns[0] <= self.columns[1]):
             raise InputError("Give the prior's rows (8 or more) and columns (1 or more) as [fewest, most].")
+        if min(self._odds) < 0 or not self._odds.any():
+            raise InputError(f"The prior's odds of {', '.join(KINDS)} must be 0 or more, and not all 0.")
+
+    @property
+    def _odds(self) -> np.ndarray:
+        return np.array([getattr(self, kind) for kind in KINDS])
 
     def draw(self, rng: np.random.Generator, source: Source, task: str) -> Tasks:
         """Draw one batch. Its tasks share their samples, which cost more to make than labels do."""
@@ -58,8 +64,7 @@ class Prior:
         m = min(round(fewest * (most / fewest) ** rng.beta(2, 4)), source.most_rows * 2 // 3)
         q = min(int(np.clip(m // 2, 48, 128)), source.most_rows - m)
         samples = source.draw(rng, m, q)
-        odds = np.array([getattr(self, kind) for kind in KINDS])
-        kind = KINDS[rng.choice(len(KINDS), p=odds / odds.sum())]
+        kind = KINDS[rng.choice(len(KINDS), p=self._odds / self._odds.sum())]
         c = 1 if task == "regression" else 2 + rng.choice(9, p=_CLASS_COUNT_ODDS)
         c = min(c, max(2, m // 10))
 
