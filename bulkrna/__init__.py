@@ -13,6 +13,7 @@ from typing import Any
 # Imported on first use, so that `bulkrna --help` does not wait for scikit-learn.
 _HOMES = {
     "InputError": "errors",
+    "Model": "predictor.model",
     "evaluate": "workflows.evaluate",
     "fit": "workflows.fit",
     "load_model": "predictor.model",

@@ -9,6 +9,7 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from bulkrna.errors import InputError
 from bulkrna.messages import messages_shown
@@ -19,7 +20,7 @@ EXIT_INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand and return its exit code."""
-    argv = list(sys.argv[1:] if argv is None else argv)
+    argv = [_shipped_config(argument) for argument in (sys.argv[1:] if argv is None else argv)]
     parser = argparse.ArgumentParser(prog="bulkrna", description="Predict a phenotype from bulk RNA-seq.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     names = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
@@ -38,3 +39,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
+
+
+def _shipped_config(argument: str) -> str:
+    """Let `configs/mgm.yaml` name our own file when the working directory has none."""
+    path = Path(argument.removeprefix("--config="))
+    if path.parts[:1] != ("configs",) or path.suffix != ".yaml" or path.exists():
+        return argument
+    package = Path(__file__).resolve().parents[1]
+    # A wheel holds the configs inside the package, and a checkout beside it.
+    shipped = next((root / path for root in (package, package.parent) if (root / path).is_file()), path)
+    return f"--config={shipped}" if argument.startswith("--config=") else str(shipped)

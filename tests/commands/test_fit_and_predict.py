@@ -1,13 +1,19 @@
+import shlex
+
 import pandas as pd
 import pytest
 
 from bulkrna.commands import main
 
 
+def run(command):
+    return main(shlex.split(command))
+
+
 def test_from_a_simulated_cohort_to_a_validated_model(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert main(["simulate", "--n-samples", "80", "--n-genes", "100", "--n-studies", "1", "--out", "all.h5ad"]) == 0
-    assert main(["fit", "all.h5ad", "--target", "age", "--where", "sex=male", "--method", "ridge", "--out", "clock"]) == 0
+    assert run("simulate --n-samples 80 --n-genes 100 --n-studies 1 --out all.h5ad") == 0
+    assert run("fit all.h5ad --target age --where sex=male --method ridge --out clock") == 0
     assert "simulated samples" in capsys.readouterr().out
     page = (tmp_path / "clock.report.html").read_text()
     for part in (
@@ -19,8 +25,8 @@ def test_from_a_simulated_cohort_to_a_validated_model(tmp_path, monkeypatch, cap
         assert part in page
     assert list(pd.read_csv("clock.genes.csv"))[:3] == ["gene", "symbol", "direction"]
 
-    assert main(["predict", "clock", "all.h5ad", "--out", "plain.csv"]) == 0
-    assert main(["predict", "clock", "all.h5ad", "--target", "age", "--out", "scored.csv"]) == 0
+    assert run("predict clock all.h5ad --out plain.csv") == 0
+    assert run("predict clock all.h5ad --target age --out scored.csv") == 0
     plain, scored = pd.read_csv("plain.csv"), pd.read_csv("scored.csv")
     pd.testing.assert_frame_equal(scored.drop(columns="acceleration"), plain)
     assert pd.read_csv("scored.csv.scores.csv")["scoring"].item() == "external"
@@ -40,6 +46,6 @@ def test_mistakes_lose_nothing(cohort, tmp_path, monkeypatch, capsys, command, m
     monkeypatch.chdir(tmp_path)
     cohort.write_h5ad("all.h5ad")
     before = (tmp_path / "all.h5ad").read_bytes()
-    assert main(command.split()) == 2
+    assert run(command) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALLED = $(VENV)/.installed
+
+.PHONY: install test check demo wheel-check
+
+install: $(INSTALLED)
+
+# Importing umap compiles its numba code, once, which the first report would otherwise wait for.
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -c "import umap"
+	touch $@
+
+test: install
+	$(BIN)/python -m pytest
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+demo: install
+	rm -rf runs/demo
+	$(BIN)/bulkrna demo --out runs/demo
+
+wheel-check: install
+	PYTHON=$(abspath $(BIN))/python bash .ci/check-wheel
