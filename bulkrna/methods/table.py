@@ -29,11 +29,12 @@ from bulkrna.methods.hierarchy import Hierarchy
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.setup import Setup
 from bulkrna.methods.subgroups import BySubgroup
+from bulkrna.stack import stack
 
 Builder = Callable[[Setup], Any]
 Steps = list[tuple[str, Any]]
 
-DEFAULT_METHODS = ("tabpfn", "pca_tabpfn", "ridge", "metadata_only")
+DEFAULT_METHODS = ("stack", "tabpfn", "pca_tabpfn", "ridge", "metadata_only")
 TABPFN_COLUMNS = 500
 OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder")
 
@@ -158,6 +159,7 @@ def _wrapped(method: str, strategy: str) -> Builder:
 
 
 METHODS: dict[str, Builder] = {
+    "stack": lambda s: stack(s.task, s.tabpfn_weights, s.seed, s.covariates),
     # A head's own name means all genes, and "<features>_<head>" pairs any features with any head.
     **{head: _joined(lambda s: [("genes", Normaliser())], head) for head in HEADS},
     **{f"{name}_{head}": _joined(features, head) for name, features in FEATURES.items() for head in HEADS},
