@@ -1,0 +1,74 @@
+"""The matrix work of the experts, in float32, on a GPU when there is one."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_BLOCK_ROWS = 512
+
+
+def tensor(values: np.ndarray) -> Tensor:
+    """Move an array to where the work is done. On a CPU the two may share memory."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return torch.as_tensor(np.require(values, requirements="CW"), device=device)
+
+
+def array(values: Tensor) -> np.ndarray:
+    return values.cpu().numpy()
+
+
+def take_columns(x_ng: Tensor, columns: Tensor) -> Tensor:
+    # Several times faster than indexing.
+    return x_ng.gather(1, columns.expand(len(x_ng), -1))
+
+
+def products(a_mg: Tensor, b_ng: Tensor) -> Tensor:
+    """Return the dot product of each row of `a` with each row of `b`."""
+    if a_mg.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
+        # oneDNN uses AVX-512 on AMD processors too, where it is twice as fast as torch's default, MKL.
+        return torch.nn.functional.linear(a_mg.to_mkldnn(), b_ng.to_mkldnn()).to_dense()
+    return a_mg @ b_ng.T
+
+
+def gram(x_ng: Tensor, total_nn: Tensor | None = None) -> Tensor:
+    """Return `products(x, x)`, added to `total` if given, for little over half the work."""
+    n_rows = len(x_ng)
+    if total_nn is None:
+        total_nn = x_ng.new_zeros(n_rows, n_rows)
+    edges = np.linspace(0, n_rows, int(np.clip(round(n_rows / _BLOCK_ROWS), 1, 8)) + 1).astype(int)
+    for start, stop in pairwise(edges):
+        block = products(x_ng[start:stop], x_ng[:stop])
+        total_nn[start:stop, :stop] += block
+        total_nn[:start, start:stop] += block[:, :start].T
+    return total_nn
+
+
+def solve(matrix_nn: Tensor, right_nc: Tensor) -> Tensor:
+    """Solve a positive definite system, whose diagonal is raised if rounding has left it indefinite."""
+    # The matrix is symmetric, and its transpose is the layout that LAPACK wants.
+    factor_nn, failed = torch.linalg.cholesky_ex(matrix_nn.T)
+    if failed:
+        matrix_nn.diagonal().add_(1e-5 * matrix_nn.trace())
+        factor_nn = torch.linalg.cholesky(matrix_nn.T)
+    half_nc = torch.linalg.solve_triangular(factor_nn, right_nc, upper=False)
+    return torch.linalg.solve_triangular(factor_nn.T, half_nc, upper=True)
+
+
+def leading_eigenpairs(gram_nn: Tensor, count: int, seed: int) -> tuple[Tensor, Tensor]:
+    """Return about the `count` largest eigenvalues, in falling order, and their vectors as columns."""
+    start_nk = np.random.default_rng(seed).standard_normal((len(gram_nn), count + 10), dtype=np.float32)
+    basis_nk = tensor(start_nk)
+    for _ in range(3):
+        basis_nk = torch.linalg.qr(gram_nn @ basis_nk).Q
+    value_k, vector_kk = torch.linalg.eigh(basis_nk.T @ gram_nn @ basis_nk)
+    value_k, vector_kk = value_k.flip(0)[:count], vector_kk.flip(1)[:, :count]
+    real_k = value_k > 1e-5 * value_k[0].clamp(min=1e-3)
+    return value_k[real_k], basis_nk @ vector_kk[:, real_k]
+
+
+def best_aligned(candidates: Sequence[np.ndarray], y_hc: np.ndarray) -> int:
+    """Say which predictions correlate best with the target. Their scale is left for the blend to set."""
+    return int(np.argmax([np.vdot(p_hc, y_hc) / (np.linalg.norm(p_hc) + 1e-12) for p_hc in candidates]))

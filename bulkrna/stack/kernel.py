@@ -1,0 +1,72 @@
+"""How alike two samples are, as one expert sees it."""
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator
+from torch import Tensor
+
+from bulkrna.stack.algebra import array, gram, leading_eigenpairs, products, take_columns, tensor
+from bulkrna.stack.recipes import RECIPES
+
+_MOST_FLATTENED = 100
+# The share of its log excess over the last flattened component that each one loses.
+_FLATTENING = 0.7
+
+
+class Kernel(BaseEstimator):
+    """A linear or radial kernel on weighted genes, in which a sample's likeness to itself is about one.
+
+    Args:
+        expert: A key of `RECIPES`.
+        seed: Seeds the search for leading components.
+
+    Attributes:
+        genes_: The positions of the genes read, and `root_weight_` the factor on each.
+    """
+
+    def __init__(self, expert: str = "ridge", seed: int = 0) -> None:
+        self.expert = expert
+        self.seed = seed
+
+    def fit_transform(self, x_ng: Tensor, weight_g: np.ndarray) -> Tensor:
+        """Return the likeness of every pair of training samples."""
+        recipe = RECIPES[self.expert]
+        most = min(recipe.most_genes or len(weight_g), len(weight_g))
+        self.genes_ = np.sort(np.argpartition(-weight_g, most - 1)[:most])
+        weight_g = weight_g[self.genes_].astype(float) + 1e-300
+        self.root_weight_ = np.sqrt(weight_g / weight_g.sum()).astype(np.float32)
+        dot_nn = gram(self._weighted(x_ng))
+
+        if recipe.flatten:
+            count = int(np.clip(len(x_ng) // 10, 1, min(_MOST_FLATTENED, max(1, most // 10))))
+            value_k, vector_nk = leading_eigenpairs(dot_nn, count, self.seed)
+            lost_k = 1 - (value_k[-1:] / value_k) ** _FLATTENING
+            self.to_lost_ = array(vector_nk * (lost_k / value_k).sqrt())
+            lost_nk = dot_nn @ tensor(self.to_lost_)
+            dot_nn.addmm_(lost_nk, lost_nk.T, alpha=-1)
+            self.lost_ = array(lost_nk)
+        self.length_ = array(dot_nn.diagonal().clone())
+        self.scale_ = max(float(self.length_.mean()), 1e-6)
+        return self._shaped(dot_nn, tensor(self.length_))
+
+    def transform(self, x_mg: Tensor, x_ng: Tensor) -> Tensor:
+        """Return the likeness of other samples to the training samples, which must be given again."""
+        x_mg = self._weighted(x_mg)
+        dot_mn, length_m = products(x_mg, self._weighted(x_ng)), torch.linalg.vector_norm(x_mg, dim=1) ** 2
+        if RECIPES[self.expert].flatten:
+            lost_mk = dot_mn @ tensor(self.to_lost_)
+            dot_mn.addmm_(lost_mk, tensor(self.lost_).T, alpha=-1)
+            length_m -= lost_mk.square().sum(dim=1)
+        return self._shaped(dot_mn, length_m)
+
+    def _weighted(self, x_ng: Tensor) -> Tensor:
+        if len(self.genes_) < x_ng.shape[1]:
+            x_ng = take_columns(x_ng, tensor(self.genes_))
+        return x_ng * tensor(self.root_weight_)
+
+    def _shaped(self, dot_mn: Tensor, length_m: Tensor) -> Tensor:
+        if not (decay := RECIPES[self.expert].decay):
+            return dot_mn.div_(self.scale_)
+        # Two samples lie a squared distance of twice `scale_` apart on average.
+        half_distance_mn = dot_mn.neg_().add_(length_m[:, None], alpha=0.5).add_(tensor(self.length_) / 2)
+        return half_distance_mn.mul_(-decay / self.scale_).exp_().div_(1 - np.exp(-decay))
