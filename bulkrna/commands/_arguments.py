@@ -51,9 +51,12 @@ def load_data(args: argparse.Namespace) -> "AnnData":
     """Read the cohort that the arguments describe."""
     from bulkrna.reading import read_cohort
 
-    return read_cohort(
-        args.data, **{name: value for name in READER_OPTIONS if (value := getattr(args, name))}
-    )
+    return read_cohort(args.data, **reader_options(args))
+
+
+def reader_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keywords of `read_cohort` that the user gave."""
+    return {name: value for name in READER_OPTIONS if (value := getattr(args, name))}
 
 
 def add_out_argument(parser: argparse.ArgumentParser) -> None:
@@ -61,12 +64,13 @@ def add_out_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FILE.h5ad", help="where to write the cohort")
 
 
-def check_out(out: str, *inputs: str | None) -> None:
+def check_out(out: str, *inputs: str) -> None:
     """Refuse a wrong destination for a cohort, before the slow part."""
-    if Path(out).suffix != ".h5ad" or Path(out).is_dir():
+    from bulkrna.files import require_apart
+
+    if Path(out).suffix != ".h5ad":
         raise InputError(f"--out {out} is not an h5ad file: give a file name that ends in .h5ad.")
-    if any(Path(out).resolve() == Path(path).resolve() for path in inputs if path):
-        raise InputError(f"--out {out} is also an input, which would be lost: choose another name.")
+    require_apart(out, *inputs)
 
 
 def save_data(adata: "AnnData", out: str) -> None:

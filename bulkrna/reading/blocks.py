@@ -37,8 +37,12 @@ class BlockParser:
         self.source, self.delimiter, self.columns = source, layout.delimiter, layout.columns
         self.width = max(len(layout.head[0].cells), len(self.columns.names))
         self.decimal = decimal
-        with suppress(AmbiguousNumberError):  # later rows may settle it
+        # Between semicolons either mark may group thousands, so neither is taken until the numbers tell.
+        self.assumed_decimal = _NO_DECIMAL_MARK if self.delimiter == ";" else "."
+        try:
             self.decimal = decimal or self._find_decimal(layout.head)
+        except AmbiguousNumberError:  # later rows may settle it
+            self.assumed_decimal = _NO_DECIMAL_MARK
         values = self.columns.values
         self.is_wide = len(values) >= _WIDE and values[-1] - values[0] + 1 == len(values)
         # Whole numbers parse faster, so they are tried until the first fraction.
@@ -111,8 +115,7 @@ class BlockParser:
         return Block(numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy(), cells)
 
     def _as(self, types: dict[str, pa.DataType]) -> arrow_csv.ConvertOptions:
-        # Between semicolons either mark may group thousands, so neither is taken until the numbers tell.
-        decimal = self.decimal or (_NO_DECIMAL_MARK if self.delimiter == ";" else ".")
+        decimal = self.decimal or self.assumed_decimal
         return arrow_csv.ConvertOptions(
             column_types=types, include_columns=list(types), null_values=MISSING, decimal_point=decimal
         )

@@ -9,7 +9,7 @@ from bulkrna.genes.ids import ensembl_id
 from bulkrna.reading import vocabulary
 from bulkrna.reading.numbers import MISSING, is_number
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.orientation import genes_are_rows, share
+from bulkrna.reading.orientation import genes_are_rows, is_known_gene, share
 from bulkrna.reading.quantifiers import find_program_column, lone_column, sample_name
 
 logger = logging.getLogger(__name__)
@@ -65,6 +65,12 @@ def plan_columns(
     cells = list(zip(*head, strict=True))
     text = {at for at, column in enumerate(cells) if _is_text(column)}
     ids = _id_column(names, cells, text)
+    if ids not in text and names[ids] and not vocabulary.heads_ids(names[ids]):
+        distinct_ids = len(set(cells[ids])) == len(head) and all(cell.isalnum() for cell in cells[ids])
+        if ids > 0 or is_known_gene(names[ids]) or (not distinct_ids and all(map(is_number, cells[ids]))):
+            raise InputError(
+                f"{source}: its first column, {names[ids]!r}, holds values; add one that names the rows."
+            )
     filled = [at for at in range(len(names)) if at != ids and (names[at] or any(cells[at]))]
     others = [at for at in filled if names[at] or not _counts_rows(cells[at], at)]
     numeric = [at for at in others if at not in text]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from bulkrna.reading.numbers import is_number
 from bulkrna.reading.text import COMMENT_MARKS, Row, trimmed
 from bulkrna.reading.vocabulary import heads_ids
 
@@ -29,7 +30,7 @@ def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
         if n_names < filled - 1:
             return False
         # One name short: the corner is blank, or R left it out. A title in a narrow table is as short.
-        adjoins = at + 1 < len(table) and table[at + 1].line == line + 1
+        adjoins = n_names > 2 or (at + 1 < len(table) and table[at + 1].line == line + 1)
         return not cells[0] or (adjoins and len(cells) < width and (width > 2 or " " not in cells[0]))
 
     first = next(at for at in range(len(table)) if may_be_header(at) or at == len(table) - 1)
@@ -37,16 +38,27 @@ def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     headed = (at for at in near if may_be_header(at) and heads_ids(table[at].cells[0]))
     at = next(headed, first) if table[first].cells[0] else first
     names, body = trimmed(table[at].cells), [row for row in rows if row.line > table[at].line]
-    # A header padded to the rows' width has lost its last name, and must not slide along by one.
-    if len(table[at].cells) < _commonest([len(row.cells) for row in lower]) and len(names) == width - 1:
+    is_short = len(names) == width - 1 and len(table[at].cells) < _commonest(
+        [len(row.cells) for row in lower]
+    )
+    if is_short and not _lacks_last_name(names, body):
         names = ["", *names]
     return [names[0].lstrip("# "), *names[1:]], body
+
+
+def _lacks_last_name(names: list[str], body: list[Row]) -> bool:
+    """Say whether a short header begins above the ids, so that sliding it would mislabel every column."""
+    pairs = [row.cells[:2] for row in body if len(row.cells) > 1]
+    return heads_ids(names[0]) and all(is_number(second) and not is_number(first) for first, second in pairs)
 
 
 def is_comment(row: Row) -> bool:
     """Say whether a row is a comment, and not a header such as `#gene` or `#SampleID`."""
     first = row.cells[0]
-    return first.startswith(COMMENT_MARKS) and not (first[0] == "#" and heads_ids(first) and _filled(row) > 1)
+    is_header = (
+        first.startswith("#") and _filled(row) > 1 and heads_ids(row.cells[1] if first == "#" else first)
+    )
+    return first.startswith(COMMENT_MARKS) and not is_header
 
 
 def is_footnote(row: Row) -> bool:

@@ -41,7 +41,7 @@ def standard_sex(text: str) -> str | None:
     return _SEXES.get(text.strip(" .").lower())
 
 
-def clean_metadata(obs: pd.DataFrame, decimal: str | None = None, delimiter: str = "\t") -> pd.DataFrame:
+def clean_metadata(obs: pd.DataFrame, decimal: str | None = None, delimiter: str = ",") -> pd.DataFrame:
     """Return the metadata with tidy labels as categories, numbers as numbers, and ids as text.
 
     Args:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import TextIO
 
 from bulkrna.errors import InputError
+from bulkrna.genes.ids import ensembl_id
 from bulkrna.reading.columns import Columns, plan_columns
 from bulkrna.reading.header import is_footnote, split_header
 from bulkrna.reading.memory import available_memory, require_memory
@@ -117,6 +118,8 @@ def _name_columns(source: str, rows: list[Row]) -> tuple[list[str], list[Row]]:
         )
     if len(names) < 2:
         raise InputError(f"{source}: found no table of genes and samples; check that it is the right file.")
+    if len(names) == 2 and ensembl_id(names[0]):
+        return ["gene_id", ""], rows[len(rows) - len(body) - 1 :]
     if heads_ids(names[0]) or not names[0] or not is_number(names[-1]):
         return names + [""] * (max((len(trimmed(r.cells)) for r in body[:1]), default=0) - len(names)), body
 

@@ -39,20 +39,23 @@ def find_decimal(cells: Iterable[str], delimiter: str) -> str | None:
     Raises:
         AmbiguousNumberError: With the first cell that can be read both ways.
     """
-    votes, either, whole = {".": 0, ",": 0}, [], 0
+    votes, either, whole = {".": 0, ",": 0}, [], set()
     for cell in cells:
-        if "." not in cell and "," not in cell:
-            whole += cell.isdecimal()
+        if cell.isdecimal():
+            whole.add(len(cell.lstrip("0")))
         elif len(marks := [mark for mark in votes if _WRITTEN[mark].fullmatch(cell)]) == 1:
             votes[marks[0]] += 1
-        elif marks:
+        elif marks and ("." in cell or "," in cell):
             either.append(cell)
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     if not either:
         return None
-    # Semicolons come with decimal commas, unless whole numbers beside them hint at grouped counts.
-    usual = "," if delimiter == ";" else "."
-    if all(usual in cell for cell in either) and not (usual == "," and whole):
-        return usual
+    mark, other = (".", ",") if "." in either[0] else (",", ".")
+    if all(mark in cell for cell in either):
+        is_usual = mark == ("," if delimiter == ";" else ".")
+        if max(whole, default=0) > 3 or (is_usual and (delimiter == "," or not any(whole))):
+            return mark  # a thousand is written bare elsewhere, or nothing suggests counts
+        if not is_usual and any(whole) and any(cell.endswith("0") for cell in either):
+            return other  # what writes 76 without decimals would not write 1,230 with them
     raise AmbiguousNumberError(either[0])

@@ -40,7 +40,7 @@ class OneSample(NamedTuple):
 
 def find_program_column(source: str, names: list[str], layer: str | None) -> OneSample | None:
     """Recognise a program by its columns, and pick its counts or the column that `layer` names."""
-    lowered = [name.lower() for name in names]
+    lowered = [name.lower().replace(" ", "_") for name in names]
     for program, units in _PROGRAMS.items():
         if set(list(units)[:3]) <= set(lowered):
             offered = [name for name in units if name in lowered]

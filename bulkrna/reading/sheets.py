@@ -35,7 +35,7 @@ class Sheet(NamedTuple):
 
     table: pd.DataFrame
     source: str
-    delimiter: str = "\t"
+    delimiter: str = ","
 
 
 def read_sheet(samples: str | Path | pd.DataFrame, encoding: str | None = None) -> Sheet:

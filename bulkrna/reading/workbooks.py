@@ -60,6 +60,11 @@ def as_text(path: Path, worksheet: str | None, encoding: str | None, *, numeric:
 
 def _as_line(row: tuple[Any, ...]) -> tuple[int, str]:
     cells = as_cells(cell.date() if isinstance(cell, datetime.datetime) else cell for cell in row)
+    # A fourth decimal keeps the number 1.234 from being taken for text with grouped digits.
+    cells = [
+        text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+        for cell, text in zip(row, cells, strict=True)
+    ]
     line = io.StringIO()
     csv.writer(line, delimiter="\t", lineterminator="").writerow(" ".join(cell.split()) for cell in cells)
     return len(cells), line.getvalue()

@@ -33,6 +33,9 @@ AS_TYPED = {
     "R row numbers": lambda text: "".join(
         f"{n or ''},{line}" for n, line in enumerate(text.splitlines(True))
     ),
+    "numbered by hand": lambda text: "".join(
+        f"{n or '#'},{line}" for n, line in enumerate(text.splitlines(True))
+    ),
     "R row names": lambda text: text.removeprefix("sample,"),
     "odd heading": lambda text: text.replace("sample", "Tube label"),
 }

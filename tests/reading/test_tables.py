@@ -119,6 +119,20 @@ def test_a_number_that_reads_two_ways_needs_the_option(write):
     assert read_cohort(path, decimal=",").X[0, 0] == np.float32(1.234)
 
 
+@pytest.mark.parametrize(
+    ("cells", "value"),
+    [("1,230\t76", 1230), ("1,234\t5678", 1.234), ("1.234\t5678", 1.234), ("1.234\t2.345", 1.234)],
+)
+def test_other_numbers_settle_the_mark(write, cells, value):
+    assert read_cohort(write(f"gene\tA\tB\nTP53\t{cells}\nXIST\t0\t0\n")).X[0, 0] == np.float32(value)
+
+
+def test_a_workbooks_own_numbers_are_never_ambiguous(tmp_path, assert_holds):
+    table = pd.DataFrame({"A": [1.234, 76], "B": [383, 5.678]}, ["TP53", "XIST"])
+    table.to_excel(tmp_path / "a.xlsx")
+    assert_holds(read_cohort(tmp_path / "a.xlsx"), table)
+
+
 def test_an_orientation_that_nothing_tells_needs_the_option(write):
     path = write("id,p,q,r\nu,1,2,3\nv,4,5,6\n")
     with pytest.raises(InputError, match="--genes-in rows or --genes-in columns"):
