@@ -81,7 +81,10 @@ class Encoder:
 
     def fine_tuned(self, task: str, seed: int = 0) -> Any:
         """Return an estimator that fine-tunes a copy on the target; None for stored embeddings."""
-        return fine_tuned(self.frozen, task, seed) if isinstance(self.frozen, FrozenEncoder) else None
+        if not isinstance(self.frozen, FrozenEncoder):
+            return None
+        label = replace(self.weights, name=f"fine-tuned from {self.weights.name}")
+        return fine_tuned(clone(self.frozen).set_params(weights=label), task, seed)
 
     def seen(self, adata: AnnData, group: str | None = None) -> Seen:
         """Count the samples and donors that the encoder has seen; the result prints as a sentence."""
@@ -140,6 +143,8 @@ def load_encoder(path: str | Path, cache: str | Path | None = None, **options: A
 
     if (path / BEST).parent.is_dir():
         path /= BEST
+    elif (path / BEST.name).exists():
+        path /= BEST.name
     frozen = FrozenEncoder(str(path), label_of(path), options, cache=None if cache is None else str(cache))
     module = frozen.module()
     return Encoder(module.name, frozen.weights, frozen, module.provenance, module.provenance_complete)

@@ -54,6 +54,10 @@ class EncoderModule(LightningModule):
 
     def __init__(self, learning_rate: float = 5e-4, weight_decay: float = 0.01) -> None:
         super().__init__()
+        if learning_rate <= 0 or weight_decay < 0:
+            raise InputError(
+                f"Need learning_rate > 0 and weight_decay >= 0, not {learning_rate}, {weight_decay}."
+            )
         self.save_hyperparameters()
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay

@@ -13,6 +13,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from bulkrna.errors import InputError
 from bulkrna.modules.base import EncoderModule
@@ -41,7 +42,9 @@ def train(args: Sequence[str]) -> "TrainingCLI":
                 load_from_checkpoint_support=False,
             )
     except ArgumentError as error:
-        raise InputError(f"{' '.join(str(error).split())} (see `bulkrna train fit --help`).") from error
+        raise InputError(_in_one_line(error, args)) from error
+    except MisconfigurationException as error:
+        raise InputError(f"{' '.join(str(error).split())} Check the --trainer options.") from error
     except ValueError as error:
         if isinstance(error.__cause__, InputError):  # jsonargparse wraps what a constructor raises
             raise error.__cause__ from None
@@ -118,6 +121,23 @@ class TrainingCLI(LightningCLI):
     def _resolved(self) -> dict[str, Any]:
         options = yaml.safe_load(self._parser("fit").dump(self.config["fit"], skip_none=False))
         return options | {"ckpt_path": None}
+
+
+def _in_one_line(error: ArgumentError, args: Sequence[str]) -> str:
+    if not any(arg.startswith(("-c", "--config", "--model=")) or arg == "--model" for arg in args):
+        return "Start with a config: `bulkrna train fit --config configs/mgm.yaml --data.path FILE`."
+    # Every optional value is a union to jsonargparse, which reports on each of its types in turn.
+    noise = (
+        "Does not validate",
+        "Subtypes:",
+        "Errors:",
+        "Given value type",
+        "- Expected a <class 'NoneType'>",
+    )
+    lines = (line.strip() for line in str(error).splitlines())
+    return (
+        " ".join(line for line in lines if not line.startswith(noise)) + " (see `bulkrna train fit --help`)."
+    )
 
 
 def _as_list(value: Any) -> list[Any]:

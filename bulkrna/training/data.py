@@ -133,19 +133,30 @@ class AnnDataModule(LightningDataModule):
         )
         self.part = pd.Categorical(["train"] * sheet.n_obs, PARTS)
         for path in self.exclude:
-            other = Provenance.of(open_corpus(path).sheet)
-            self.part[other.seen_donors(sheet, self.group)] = "excluded"
-        if not len(self.rows("train")):
-            raise InputError("--data.exclude leaves no sample to train on: exclude less, or add samples.")
+            self._exclude(path)
         if self._target is not None:
             self.target = read_target(sheet.obs, self._target, self._task)
             labelled = np.flatnonzero(self.target.labelled)
             usable = self.part[labelled] == "train"
+            if usable.sum() < 2:
+                raise InputError(
+                    f"--data.exclude leaves no sample with {self._target!r}: drop --data.target."
+                )
             labelled, y = labelled[usable], self.target.y[usable]
             _, held = holdout(len(labelled), donor_n[labelled], self.held_out_share, self.seed, y)
             self.part[np.isin(donor_n, donor_n[labelled[held]])] = "held_out"
         left = self.rows("train")
         self.part[left[holdout(len(left), donor_n[left], self.validation_share, self.seed)[1]]] = "validation"
+
+    def _exclude(self, path: str) -> None:
+        other = open_corpus(path).sheet
+        theirs = Provenance.of(other, self.group if self.group in other.obs else None)
+        shared_n = theirs.seen_donors(self.corpus.sheet, self.group)
+        if not shared_n.any():
+            logger.info("No sample or donor is named as in %s, so none is excluded.", path)
+        self.part[shared_n] = "excluded"
+        if not len(self.rows("train")):
+            raise InputError("--data.exclude leaves no sample to train on: exclude less, or add samples.")
 
     def _describe(self) -> None:
         if self.trainer.is_global_zero:

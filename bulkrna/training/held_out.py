@@ -1,8 +1,11 @@
 """The paper's second stage: TabPFN on a frozen embedding, scored on donors that training never saw."""
 
+from typing import Any
+
 import numpy as np
 
 from bulkrna.cohort.scores import predict_table, score
+from bulkrna.heads.tabpfn import tabpfn_head
 from bulkrna.heads.weights import resolve_weights
 from bulkrna.training.data import AnnDataModule
 
@@ -26,11 +29,14 @@ class HeldOutStage:
         chosen = np.sort(np.random.default_rng(self.seed).permutation(usable)[:_MOST_ROWS])
         self.rows, self.y = labelled[chosen], self.target.y[chosen]
         self.held_out = data.part[self.rows] == "held_out"
+        # Weights that do not suit the target are refused now, not after hours of training.
+        self._fitted(np.zeros((len(self.rows), 1)))
 
     def score(self, z_nd: np.ndarray) -> dict[str, float]:
         """Score the embedding of `rows`."""
-        from bulkrna.heads.tabpfn import tabpfn_head
+        predicted = predict_table(self._fitted(z_nd), z_nd[self.held_out])
+        return score(self.target.task, self.y[self.held_out], predicted)
 
+    def _fitted(self, z_nd: np.ndarray) -> Any:
         head = tabpfn_head(self.target.task, self.weights, self.seed)
-        head.fit(z_nd[~self.held_out], self.y[~self.held_out])
-        return score(self.target.task, self.y[self.held_out], predict_table(head, z_nd[self.held_out]))
+        return head.fit(z_nd[~self.held_out], self.y[~self.held_out])

@@ -20,8 +20,8 @@ SCORES = "scores.csv"
 
 # How long, on what and how loudly a run trains may change when it resumes.
 _FREE_TRAINER_OPTIONS = (
-    "max_epochs max_steps max_time accelerator devices num_nodes strategy sync_batchnorm default_root_dir "
-    "enable_progress_bar enable_model_summary log_every_n_steps profiler"
+    "max_epochs max_steps max_time accelerator devices num_nodes strategy sync_batchnorm precision "
+    "default_root_dir enable_progress_bar enable_model_summary log_every_n_steps profiler"
 )
 _FREE = (
     *(f"trainer.{option}" for option in _FREE_TRAINER_OPTIONS.split()),
@@ -31,7 +31,8 @@ _FREE = (
 
 def default_folder(config: dict[str, Any]) -> Path:
     """Name a folder after the settings, so that a repeated command resumes and a sweep's runs part."""
-    digest = hashlib.sha256(json.dumps(_identity(config), sort_keys=True).encode()).hexdigest()
+    length = [config["trainer"][key] for key in ("max_epochs", "max_steps", "max_time")]
+    digest = hashlib.sha256(json.dumps([_identity(config), length], sort_keys=True).encode()).hexdigest()
     return Path("runs", f"{config['model']['class_path'].rpartition('.')[2].lower()}-{digest[:8]}")
 
 

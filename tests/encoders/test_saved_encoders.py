@@ -3,8 +3,10 @@ import shutil
 import anndata
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.metrics.pairwise import cosine_similarity
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.commands import main
@@ -161,6 +163,7 @@ def test_fine_tuning_learns_classes_survives_saving_and_leaves_the_encoder_alone
     assert not np.allclose(
         model.module_.pretrained.embed_array(encoder.frozen.normaliser_.transform(cohort)), before
     )
+    assert model.encoder.weights.name.startswith("fine-tuned from own mgm")
     expected = model.predict_proba(cohort)
     model.module_ = module_from_bytes(module_to_bytes(model.module_))
     np.testing.assert_array_equal(model.predict_proba(cohort), expected)
@@ -171,3 +174,28 @@ def test_fine_tuning_after_pretraining_in_the_fold_learns_a_number(cohort):
     model = fine_tuned(PretrainInFold(options=TINY, max_epochs=2), "regression")
     model.set_params(learning_rate=0.003, max_epochs=30).fit(cohort[:75], y[:75])
     assert model.score(cohort[75:], y[75:]) > 0.4
+
+
+@pytest.mark.parametrize(("source", "other"), [("large", "paired"), ("paired", "large")])
+def test_real_z_scores_and_logs_serve_each_other_and_their_shared_donors_are_found(
+    shared, tmp_path, source, other
+):
+    corpus, cohort = (shared / "cohorts" / f"age_tcga_{name}.h5ad" for name in (source, other))
+    options = (
+        "--model.width=32",
+        "--model.learning_rate=0.01",
+        "--data.batch_size=128",
+        "--export.enabled=false",
+    )
+    assert train(corpus, tmp_path, *options) == 0
+    encoder, cohort = load_encoder(tmp_path), anndata.read_h5ad(cohort)
+    encoder.check(cohort)
+    assert encoder.seen(cohort).donors == 404
+    # A donor's samples, in two units and over different genes, still embed alike.
+    sides = []
+    for adata in (anndata.read_h5ad(corpus), cohort):
+        z = pd.DataFrame(encoder.frozen.fit_transform(adata), adata.obs["donor"].astype(str))
+        z -= z.groupby(adata.obs["tissue"].to_numpy()).transform("mean")
+        sides.append(z.groupby(level=0).mean())
+    similarity = cosine_similarity(*sides[0].align(sides[1], join="inner"))
+    assert similarity.diagonal().mean() > similarity.mean() + 0.2

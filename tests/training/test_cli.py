@@ -130,6 +130,8 @@ def test_another_run_is_refused_and_the_folder_is_left_as_it_was(cohort, data, t
     ("option", "message"),
     [
         ("--data.target=agee", "No column 'agee'"),
+        ("--data.target=donor", "classes"),
+        ("--model.learning_rate=-1", "learning_rate > 0"),
         ("--data.path=null", "pass --data.path FILE"),
         ("--data.batch_size=1", "batch_size of 2 or more"),
         ("--model.dropout=2", "dropout must be at least 0 and below 1"),
@@ -139,7 +141,7 @@ def test_another_run_is_refused_and_the_folder_is_left_as_it_was(cohort, data, t
 )
 def test_bad_input_gives_one_line_and_claims_no_folder(data, tmp_path, capsys, option, message):
     assert train(data, tmp_path / "run", option) == 2
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = [line for line in capsys.readouterr().err.splitlines() if not line.startswith("Samples:")]
     assert message in line
     assert not (tmp_path / "run" / "config.yaml").exists()
 
