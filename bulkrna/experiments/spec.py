@@ -50,7 +50,7 @@ def read_experiments(listed: Any, setup: Setup, shape: tuple[int, int]) -> list[
     if not listed or not isinstance(listed, list | tuple):
         raise InputError("`experiments` must be a list: see configs/paper/age.yaml.")
     shared: dict[str, Choice] = {}
-    experiments = []
+    experiments: list[Experiment] = []
     for spec in listed:
         if not (isinstance(spec, Mapping) and {"name", "methods"} <= spec.keys() <= set(_KEYS)):
             raise InputError(f"An experiment needs a name and methods, and takes only {', '.join(_KEYS)}.")

@@ -70,7 +70,7 @@ class Setup:
             raise InputError(f"Unknown task {self.task!r}: choose regression or classification.")
         for name, lowest in _LOWEST.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and value >= lowest):
+            if value is not None and not (isinstance(value, Integral) and int(value) >= lowest):
                 raise InputError(
                     f"--{name.replace('_', '-')} is {value!r}: give a whole number from {lowest}."
                 )

@@ -63,7 +63,8 @@ class BySubgroup(Strategy):
             global_model = fit_with_groups(clone(self.estimator), X, y, groups)
         self.estimator_ = global_model
         target = np.eye(len(self.classes_))[np.searchsorted(self.classes_, y)] if is_classifier(self) else y
-        self.subgroups_, self.models_, self.known_, means = [], [], [()], [target.mean(axis=0)]
+        self.known_: list[Key] = [()]
+        self.subgroups_, self.models_, means = [], [], [target.mean(axis=0)]
         for key, rows, modelled in self._split(label_nk, y, (), np.arange(len(y))):
             if modelled or len(key) == 1:
                 self.known_.append(key)

@@ -21,7 +21,7 @@ from bulkrna.sections import Curve, Section
 NAIVE = "tabpfn"
 _PROTOCOLS = {
     "paper": "The paper's protocol ignores donors.",
-    "grouped": "The grouped protocol, which is the one to trust.",
+    "grouped": "The grouped protocol is the one to trust.",
     "both": "No samples are known to share a donor, so the paper's protocol is also the grouped one.",
 }
 
@@ -56,6 +56,10 @@ def render_findings(findings: Findings, blocks: list[Block]) -> str:
     # The first two notes of a design describe its data and its grouping.
     notes = [main.notes[0]]
     notes += [f"{_PROTOCOLS[name]} {result.notes[1]}" for name, result in findings.evaluations.items()]
+    if design.held_out:
+        notes.append(f"The experiments' scores are means over the values of {design.held_out!r}.")
+    if (draw_size := main.config["draw_size"]) < design.adata.n_obs:
+        notes.append(f"One TabPFN, or one draw of the training rows, holds at most {draw_size:,} samples.")
     notes += [*main.notes[2:], *main.verdict]
     title = f"The paper's experiments: predicting {design.target.column}"
     return render_page(title, notes, blocks, [*warnings, *main.warnings])
@@ -109,14 +113,19 @@ def _sections_of(findings: Findings, method: str) -> list[Block]:
 
 def _side_by_side(sections: dict[str, Section]) -> Block:
     first = next(iter(sections.values()))
-    key = first.table.columns[0]
     text = first.text
     if any(section.text != text for section in sections.values()):
         text = " ".join(f"{protocol.capitalize()}: {section.text}" for protocol, section in sections.items())
-    tables = {protocol: section.table.set_index(key) for protocol, section in sections.items()}
+    if first.table is None:
+        return Block(first.title, text)
+    key = first.table.columns[0]
+    tables = {name: each.table.set_index(key) for name, each in sections.items() if each.table is not None}
     long = pd.concat(tables, names=["Protocol"]).swaplevel().reset_index()
     if first.curve is None:
-        return Block(first.title, text, long.iloc[np.argsort(pd.factorize(long[key])[0], kind="stable")])
+        # Rows about the same thing go together, even if only one protocol has some of them.
+        place = long.groupby("Protocol").cumcount() / (long.groupby("Protocol")[key].transform("size") - 1)
+        order = np.lexsort([long[key].astype(str), place.groupby(long[key]).transform("mean")])
+        return Block(first.title, text, long.iloc[order])
     wide = pd.concat([table.add_suffix(f", {protocol}") for protocol, table in tables.items()], axis=1)
     drawn = {first.title: figures.lines(long, replace(first.curve, series="Protocol"))}
     return Block(first.title, text, wide.reset_index(), drawn)

@@ -12,10 +12,12 @@ from sklearn.base import clone
 
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.design import Design, plan
+from bulkrna.evaluation.entries import Choice
 from bulkrna.evaluation.record import plain, record_of
+from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.store import CONFIG, RunStore
 from bulkrna.experiments.result import PROTOCOL_NAMES, Findings
-from bulkrna.experiments.spec import choices_to_run, narrowed, read_experiments
+from bulkrna.experiments.spec import Experiment, Row, choices_to_run, narrowed, read_experiments
 from bulkrna.files import write_csv, write_text
 from bulkrna.messages import messages_shown
 from bulkrna.methods.setup import Setup, names_in
@@ -89,12 +91,14 @@ def run_experiments(
     evaluations = {}
     for protocol, group in groups.items():
         logger.info("Running %d distinct methods: %s.", len(choices), PROTOCOL_NAMES[protocol])
-        own = {"out": folder and folder / ("paper" if protocol == "paper" else "grouped"), "group": group}
+        subfolder = folder and folder / ("paper" if protocol == "paper" else "grouped")
+        own: dict[str, Any] = {"out": subfolder, "group": group}
         # The audit's refits hold out studies, so they would say the same under either protocol.
         own |= {} if protocol == list(groups)[-1] else {"audit": False, "permutations": 0}
         evaluations[protocol] = evaluate(
             adata, target, methods=choices, overwrite=overwrite, report=False, **options | own
         )
+    planned += _added_for_encoder(evaluations[protocol], choices)
     findings = Findings(planned, evaluations, authors_data, config, _embedding(setup, design))
     config["record"]["weights"] = findings.main.config["record"]["weights"]
     if folder:
@@ -114,6 +118,14 @@ def _groups_by_protocol(protocols: Sequence[str], group: str | None, design: Des
     if len(protocols) > 1 and design.donors.count == design.adata.n_obs:
         return {"both": group}
     return {name: column for name, column in {"paper": "none", "grouped": group}.items() if name in protocols}
+
+
+def _added_for_encoder(result: Evaluation, asked: list[Choice]) -> list[Experiment]:
+    """List what `evaluate` adds when it is given an encoder, so that nothing is run and not shown."""
+    names = {choice.name for choice in asked}
+    added = [outcome.entry for outcome in result.outcomes if outcome.entry.name not in names]
+    rows = [Row(entry.name, entry.choice) for entry in added]
+    return [Experiment("encoder", "The encoder and its controls", "", rows)] if rows else []
 
 
 def _embedding(setup: Setup, design: Design) -> AnnData | None:

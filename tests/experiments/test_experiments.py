@@ -141,3 +141,12 @@ def test_the_paper_configs_hold_phase_one_to_its_limits_and_share_naive_tabpfn(n
     ]
     assert [row.choice.name for row in naive] == ["tabpfn"] * 5
     assert ("tabpfn_vote" in [choice.name for choice in choices_to_run(experiments)]) == (name == "ibd")
+
+
+def test_an_encoder_is_shown_beside_its_controls(cohort, tmp_path):
+    cohort.obsm["X_mgm"] = cohort.X[:, :6] ** 0.5
+    cohort.write_h5ad(tmp_path / "embeddings.h5ad")
+    listed = [{"name": "a", "methods": ["encoder_ridge"]}]
+    findings = run_experiments(cohort, "age", listed, encoder=tmp_path / "embeddings.h5ad", **SMALL)
+    assert set(findings.scores.query("experiment == 'encoder'")["method"]) == {"pca_ridge", "ridge"}
+    assert abs(findings.embedding.X - cohort.obsm["X_mgm"]).max() < 1e-3
