@@ -9,9 +9,20 @@ SUMMARY = "Read expression data and a sample sheet, say what they hold, and save
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
+    parser.add_argument(
+        "--where", action="append", metavar="COLUMN=VALUE", help="keep only such samples; repeatable"
+    )
     add_out_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from bulkrna.cohort.conditions import meets
+    from bulkrna.cohort.matrix import take_rows
+
     check_out(args.out, *args.data)
-    save_data(load_data(args), args.out)
+    adata = load_data(args)
+    if args.where:
+        kept = meets(adata.obs, args.where)
+        print(f"Kept the {kept.sum()} of {len(kept)} samples where {' and '.join(args.where)}.")
+        adata = take_rows(adata, kept.nonzero()[0])
+    save_data(adata, args.out)

@@ -81,7 +81,8 @@ def _read_group(group: Any, source: str, options: TableOptions) -> AnnData:
         stored_bytes = values.shape[0] * (values.dtype.itemsize + matrix["indices"].dtype.itemsize)
         require_memory(source, shape, stored_bytes / max(1, shape[0] * shape[1]))
     obs, var = read_elem(group["obs"]), read_elem(group["raw/var" if name == "raw" else "var"])
-    uns, obsm = (read_elem(group[key]) if key in group else {} for key in ("uns", "obsm"))
+    found = {key: read_elem(group[key]) for key in ("uns", "obsm") if key in group}
+    uns, obsm = found.get("uns", {}), found.get("obsm", {})
     return _cohort(source, read_elem(matrix), obs, var, uns, obsm, name, options)
 
 

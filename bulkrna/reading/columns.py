@@ -74,7 +74,9 @@ def plan_columns(
     filled = [at for at in range(len(names)) if at != ids and (names[at] or any(cells[at]))]
     others = [at for at in filled if names[at] or not _counts_rows(cells[at], at)]
     numeric = [at for at in others if at not in text]
-    samples = [at for at in numeric if not vocabulary.describes_genes(names[at])]
+    described = {at for at in numeric if vocabulary.describes_genes(names[at])}
+    # GC may be gastric cancer rather than base content: the sheet knows.
+    samples = [at for at in numeric if at not in described or names[at] in options.sheet.to_numpy()]
 
     one = find_program_column(source, names, options.layer)
     if long := _long_table(names, samples, options.layer):

@@ -16,6 +16,7 @@ from bulkrna.reading.numbers import MISSING
 from bulkrna.reading.options import TableOptions
 
 _HEAD_CELLS = 200_000
+_COLUMNS_AT_A_TIME = 512
 # The file's columns as float64, then the float32 matrix.
 _PARQUET_VALUE_BYTES = 12
 
@@ -48,8 +49,16 @@ def read_frame(
     texts = {at: as_cells(column(at)) for at in columns.text}
     matrix = empty_matrix(len(frame), columns)
     with np.errstate(over="ignore"):  # reported later, as an infinity
-        for place, at in enumerate(columns.values):
-            matrix[:, place] = _as_numbers(column(at), source, names[at], texts[columns.ids])
+        for start in range(0, len(columns.values), _COLUMNS_AT_A_TIME):
+            places = columns.values[start : start + _COLUMNS_AT_A_TIME]
+            part = frame.iloc[:, [max(0, at - n_levels) for at in places]]
+            if places[0] >= n_levels and all(dtype.kind in "fiub" for dtype in part.dtypes):
+                values = part.to_numpy(dtype=np.float32, na_value=np.nan)
+            else:
+                values = np.transpose(
+                    [_as_numbers(column(at), source, names[at], texts[columns.ids]) for at in places]
+                )
+            matrix[:, start : start + len(places)] = values
     return assemble(source, matrix, texts, columns, [], options.sheet)
 
 

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 from anndata import AnnData
@@ -18,7 +19,7 @@ from bulkrna.reading.workbooks import as_text, split_worksheet
 
 logger = logging.getLogger(__name__)
 
-Input = str | Path | AnnData | pd.DataFrame
+Input: TypeAlias = str | Path | AnnData | pd.DataFrame
 
 # Programs leave logs and transcript tables beside their gene counts. The first ending present is read.
 _PROGRAM_FILES = (

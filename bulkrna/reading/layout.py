@@ -1,5 +1,6 @@
 """The layout of a text table of expression values, from its first lines."""
 
+import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from bulkrna.reading.orientation import is_known_gene
 from bulkrna.reading.quantifiers import STAR_COLUMNS
 from bulkrna.reading.text import COMMENT_MARKS, Row, Text, find_delimiter, split_rows, trimmed
 from bulkrna.reading.vocabulary import find_metadata, heads_ids, is_summary
+
+logger = logging.getLogger(__name__)
 
 _HEAD_LINES = (20, 300)
 _HEAD_CHARACTERS = 200_000
@@ -70,7 +73,15 @@ def find_layout(text: Text, options: TableOptions) -> Layout:
     cells = [_fitted(row.cells, len(names)) for row in head]
     if gct is None:
         columns = plan_columns(source, names, cells, n_rows, options)
+        if not columns.genes_in_rows:
+            # A first row of numbers under a name such as "Control" is a sample after all.
+            annotations = list(takewhile(lambda row: not any(map(is_number, row[1:])), annotations))
+            head = body[len(annotations) :]
     else:
+        if n_rows - n_annotations < gct[0]:
+            logger.warning(
+                "%s: has fewer rows than the %d it states; check that it is whole.", source, gct[0]
+            )
         # The size line says which columns describe genes, though some hold numbers under any heading.
         described = range(1, 1 + gct[2])
         cells = [["text" if at in described else cell for at, cell in enumerate(row)] for row in cells]
@@ -78,7 +89,7 @@ def find_layout(text: Text, options: TableOptions) -> Layout:
             source, names, cells, n_rows, replace(options, genes_in=options.genes_in or "rows")
         )
     return Layout(
-        delimiter, columns, head, n_rows - n_annotations, [_fitted(r, len(names)) for r in annotations]
+        delimiter, columns, head, n_rows - len(annotations), [_fitted(r, len(names)) for r in annotations]
     )
 
 

@@ -20,7 +20,7 @@ from bulkrna.reading.quantifiers import sample_name
 
 logger = logging.getLogger(__name__)
 
-_SHARED_FACTS = ("unit", "group", "target")
+_SHARED_FACTS = ("unit", "group", "target", "simulated")
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -81,12 +82,11 @@ def find_delimiter(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)][-20:]
     if 2 * sum("\t" in line.strip() for line in lines) >= len(lines):
         return "\t"
+    unquoted = [re.sub(r'"[^"]*"', "x", line) for line in lines]
     steady = {}
-    for delimiter in _DELIMITERS:
-        # Lines are only counted here, and a wide one would be too long a cell for a wrong delimiter.
-        usable = [line for line in lines if delimiter in line]
-        widths = Counter(len(row.cells) for row in split_rows(usable, delimiter) if len(row.cells) > 1)
-        steady[delimiter] = max(widths.values(), default=0)
+    for mark in _DELIMITERS:
+        widths = Counter(len(line.split(None if mark == " " else mark)) for line in unquoted)
+        steady[mark] = max((count for width, count in widths.items() if width > 1), default=0)
     # Labels hold spaces and numbers hold commas, so those win only by a margin.
     return next(mark for mark in _DELIMITERS if steady[mark] >= 0.6 * max(steady.values()))
 

@@ -26,6 +26,8 @@ _SUMMARY = re.compile(
     rf"|{_TOTAL}|{_LENGTH}",
     re.IGNORECASE,
 )
+# Ensembl gives these names, which HGNC lacks, to families of RNA genes.
+_GENE_FAMILIES = ("Metazoa_SRP", "Telomerase-vert", "Vault", "uc")
 _METADATA_WORDS = frozenset(
     """age sex gender donor patient subject participant individual sample batch study cohort tissue site
     diagnosis disease condition group label class target outcome phenotype status response treatment stage
@@ -75,8 +77,12 @@ def find_metadata(names: Sequence[str], sheet_columns: Iterable[str]) -> list[in
     """
     words = _METADATA_WORDS | {squash(column) for column in sheet_columns}
     wordy = {at for at, name in enumerate(names) if name != name.upper() and not ensembl_id(name)}
+    wordy -= {at for at in wordy if names[at] in _GENE_FAMILIES}
     found = {at for at, name in enumerate(names) if name.lower() in words}
-    found |= {at for at in wordy if not words.isdisjoint([squash(names[at]), *_words_of(names[at])])}
+    phrases = {at for at, name in enumerate(names) if "_" in name or " " in name}
+    found |= {
+        at for at in wordy | phrases if not words.isdisjoint([squash(names[at]), *_words_of(names[at])])
+    }
     if 2 * len(wordy) < len(names):
         # Among ids in capitals, a word at either end of the table was added to it.
         for edge in (range(len(names)), reversed(range(len(names)))):

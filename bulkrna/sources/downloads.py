@@ -88,6 +88,7 @@ class Downloads:
                     _check(scratch)
                 return
             except requests.HTTPError as error:
+                assert error.response is not None
                 status = error.response.status_code
                 if status in (400, 404, 410):
                     raise NotPublishedError(f"{url} does not exist: check the accession.") from None

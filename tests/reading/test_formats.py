@@ -99,6 +99,12 @@ def test_objects_in_memory_are_left_unchanged(counts, assert_holds):
     assert_holds(read_cohort(counts.T), counts)
 
 
+def test_text_in_a_dataframe_is_placed(counts, assert_holds):
+    assert_holds(read_cohort(counts.astype(str)), counts)
+    with pytest.raises(InputError, match="row 'ACTB', column '1002-A', holds 'low'"):
+        read_cohort(counts.replace({25: "low"}))
+
+
 def test_gct_13_annotations_describe_and_never_become_values(write):
     text = "#1.3\n9\t2\t1\t2\nid\tentrez_code\tA\tB\ndose\tna\t5\t10\ndonor\tna\t007\t7\n"
     text += "TP53\t7157\t1\t2\nXIST\t7503\t3\t4\n"

@@ -177,3 +177,15 @@ def test_prepare_saves_the_cohort_and_says_what_it_understood(write, counts, tmp
     assert saved.uns["unit"] == "counts" and labels(saved) == EXPECTED
     assert main(["prepare", str(out), "--out", str(out)]) == 2
     assert main(["prepare", str(data), "--out", str(sheet)]) == 2
+
+
+def test_prepare_keeps_the_samples_asked_for_and_their_provenance(cohort, tmp_path):
+    cohort.write_h5ad(tmp_path / "all.h5ad")
+    where = ["--where", "sex=female", "--where", "age>=40"]
+    assert main(["prepare", str(tmp_path / "all.h5ad"), *where, "--out", str(tmp_path / "some.h5ad")]) == 0
+    saved, expected = (
+        anndata.read_h5ad(tmp_path / "some.h5ad"),
+        cohort.obs.query("sex == 'female' and age >= 40"),
+    )
+    np.testing.assert_array_equal(saved.X, cohort[expected.index].X)
+    assert saved.uns["simulated"]

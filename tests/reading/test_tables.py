@@ -104,6 +104,15 @@ def test_a_wide_table_keeps_text_on_both_sides_and_late_fractions(write, wide, a
     assert list(adata.var["symbol"]) == list(table["symbol"])
 
 
+def test_a_line_as_long_as_a_transcriptome_is_read(write):
+    genes = [f"ENSG{number:011d}" for number in range(10_000)]
+    adata = read_cohort(
+        write(f"sample,{','.join(genes)},AGE AT VISIT\nA{',3' * 10_000},40\nB{',4' * 10_000},50\n")
+    )
+    assert adata.X.sum(axis=1).tolist() == [30_000, 40_000]
+    assert list(adata.obs["AGE AT VISIT"]) == [40, 50]
+
+
 def test_a_short_row_is_not_made_good_by_a_long_one(write, wide):
     lines = wide.to_csv().splitlines()
     lines[350], lines[351] = lines[350].rpartition(",")[0], lines[351] + ",5"
@@ -143,6 +152,13 @@ def test_an_orientation_that_nothing_tells_needs_the_option(write):
 
 def test_samples_named_like_genes_do_not_turn_the_table(write):
     assert read_cohort(write(",C2,C3,C5\nTP53,1,2,3\nXIST,4,5,6\n")).shape == (3, 2)
+
+
+def test_samples_named_like_annotations_are_kept(write):
+    adata = read_cohort(write("id,TP53,XIST\nControl,1,2\nT1,3,4\nT2,5,6\nT3,7,8\n"))
+    assert adata.X[:, 0].tolist() == [1, 3, 5, 7]
+    sheet = write("sample,age\nGC,1\nN,2\n", "sheet.csv")
+    assert list(read_cohort(write("gene,GC,N\nTP53,1,2\nXIST,3,4\n"), samples=sheet).obs_names) == ["GC", "N"]
 
 
 def test_annotation_columns_never_become_samples(write):
