@@ -4,12 +4,12 @@ import logging
 
 import pandas as pd
 
-from bulkrna.cohort.metadata import resolve_column
+from bulkrna.cohort.metadata import resolve_column, squash
 from bulkrna.errors import InputError, some
 from bulkrna.reading.labels import clean_metadata
 from bulkrna.reading.sample_names import pair_names
 from bulkrna.reading.sheets import Sheet
-from bulkrna.reading.vocabulary import heads_ids, squash
+from bulkrna.reading.vocabulary import heads_ids
 
 logger = logging.getLogger(__name__)
 

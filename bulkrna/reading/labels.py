@@ -8,10 +8,10 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from bulkrna.cohort.metadata import find_columns
+from bulkrna.cohort.metadata import find_columns, squash
 from bulkrna.errors import some
 from bulkrna.reading.numbers import AmbiguousNumberError, find_decimal, plain_number
-from bulkrna.reading.vocabulary import heads_ids, squash
+from bulkrna.reading.vocabulary import heads_ids
 
 logger = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from bulkrna.cohort.metadata import squash
 from bulkrna.errors import InputError, some
 from bulkrna.reading.frames import as_cells
 from bulkrna.reading.header import is_footnote, split_header
 from bulkrna.reading.labels import tidy
 from bulkrna.reading.text import find_delimiter, naming, split_rows, trimmed
-from bulkrna.reading.vocabulary import squash
 from bulkrna.reading.workbooks import as_text, split_worksheet
 
 # The fields of a series matrix that tell samples apart; the rest are protocols and addresses.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from bulkrna.cohort.metadata import squash
 from bulkrna.genes.ids import ensembl_id
 from bulkrna.genes.table import hgnc
 
@@ -33,11 +34,6 @@ _METADATA_WORDS = frozenset(
     diagnosis disease condition group label class target outcome phenotype status response treatment stage
     grade score fold split bmi rin pmi weight height time visit survival event y""".split()  # noqa: SIM905
 )
-
-
-def squash(name: object) -> str:
-    """Reduce a heading to its letters and digits, in lower case."""
-    return "".join(filter(str.isalnum, str(name).lower()))
 
 
 def heads_genes(name: str) -> bool:
