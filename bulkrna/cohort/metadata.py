@@ -51,7 +51,7 @@ def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
     """Return the column that the user means by `name`, whatever its case or spacing."""
     if name in obs.columns:
         return name
-    alike = [column for column in obs.columns if _squash(column) == _squash(name)]
+    alike = [column for column in obs.columns if squash(column) == _squash(name)]
     if len(alike) == 1:
         return alike[0]
     if obs.columns.empty:
@@ -63,7 +63,7 @@ def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
 def find_columns(obs: pd.DataFrame, role: str) -> list[str]:
     """List the columns whose names spell a role: donor, tissue, sex, study or batch."""
     # GEO exports write "characteristics_ch1.2.patient id" and "patient id:ch1".
-    names = {column: re.sub(r"^characteristics(ch\d+)?|ch\d$", "", _squash(column)) for column in obs.columns}
+    names = {column: re.sub(r"^characteristics(ch\d+)?|ch\d$", "", squash(column)) for column in obs.columns}
     return [column for column, name in names.items() if re.fullmatch(_ROLES[role], name)]
 
 
@@ -129,5 +129,6 @@ def _is_flag(values: pd.Series) -> bool:
     }
 
 
-def _squash(name: object) -> str:
+def squash(name: object) -> str:
+    """Reduce a name to its letters and digits, in lower case."""
     return re.sub(r"[\W_]", "", str(name).lower())

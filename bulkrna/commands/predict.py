@@ -2,7 +2,7 @@
 
 import argparse
 
-from bulkrna.commands._arguments import READER_OPTIONS, add_data_arguments
+from bulkrna.commands._arguments import add_data_arguments, reader_options
 from bulkrna.errors import InputError
 
 SUMMARY = "Apply a saved model to a new cohort and, given --target, validate it there."
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    reading = {name: value for name in READER_OPTIONS if (value := getattr(args, name))}
+    reading = reader_options(args)
     scoring = {name: value for name in ("group", "compare", "permutations") if (value := getattr(args, name))}
     if scoring and args.target is None:
         raise InputError(f"--{next(iter(scoring))} is for scoring, which needs the truth: pass --target.")

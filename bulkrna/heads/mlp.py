@@ -38,7 +38,10 @@ class _Perceptron(BaseEstimator):
 
         train, stop = map(torch.from_numpy, holdout(len(y_n), groups, 0.125, self.seed, y_n))
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        x, y = torch.tensor(x_ng, device=device), torch.tensor(y_n, device=device)
+        x, y = (
+            torch.as_tensor(np.require(x_ng, requirements="CW"), device=device),
+            torch.tensor(y_n, device=device),
+        )
         n_batches = -(-len(train) // int(np.clip(len(train) // _BATCHES_AN_EPOCH, 32, 256)))
         with torch.random.fork_rng():
             torch.manual_seed(self.seed)

@@ -1,0 +1,41 @@
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+def test_imports_run_down_the_documented_list_of_folders():
+    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), re.M)
+    depth = {folder: index for index, row in enumerate(rows) for folder in re.findall(r"`(\w+)`", row)}
+    assert depth.keys() == {path.parent.name for path in ROOT.glob("bulkrna/*/__init__.py")}
+    upward = [
+        (str(path.relative_to(ROOT)), module)
+        for path in ROOT.glob("bulkrna/*/*.py")
+        for module in imported(path)
+        if module.startswith("bulkrna.")
+        and depth.get(module.split(".")[1], len(rows)) < depth[path.parent.name]
+    ]
+    assert upward == []
+
+
+def test_networks_and_losses_know_nothing_of_lightning():
+    paths = [*ROOT.glob("bulkrna/networks/*.py"), *ROOT.glob("bulkrna/losses/*.py")]
+    assert not [path for path in paths for module in imported(path) if module.startswith("lightning")]
+
+
+def test_help_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "bulkrna", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "evaluate" in done.stdout
+    assert not re.findall(r"\| +(numpy|pandas|torch|sklearn)$", done.stderr, re.M)
