@@ -51,7 +51,7 @@ def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
     """Return the column that the user means by `name`, whatever its case or spacing."""
     if name in obs.columns:
         return name
-    alike = [column for column in obs.columns if squash(column) == _squash(name)]
+    alike = [column for column in obs.columns if squash(column) == squash(name)]
     if len(alike) == 1:
         return alike[0]
     if obs.columns.empty:
