@@ -13,6 +13,8 @@ from bulkrna.heads.tuned import DonorTuned, logistic_cv
 
 # Relative to the total variance of a row, so that one grid serves 5 columns and 50,000.
 _PENALTIES = np.logspace(-3, 3, 19)
+_CHUNK_ROWS = 128
+_MANY_ROWS = 10_000
 
 
 class RidgeRegressor(RegressorMixin, BaseEstimator):
@@ -30,7 +32,8 @@ class RidgeRegressor(RegressorMixin, BaseEstimator):
         u_nk, eigenvalue_k = _left_singular(x_ng)
         alphas = _PENALTIES * (eigenvalue_k.sum() / len(y_n) or 1)
         self.alpha_ = alphas[np.argmin(leave_donor_out_errors(u_nk, eigenvalue_k, centred_n, alphas, groups))]
-        dual_n = u_nk @ ((centred_n @ u_nk) / (eigenvalue_k + self.alpha_))
+        dual_k = (centred_n.astype(u_nk.dtype) @ u_nk) / (eigenvalue_k + self.alpha_)
+        dual_n = u_nk @ dual_k.astype(u_nk.dtype)
         self.coef_ = (dual_n.astype(x_ng.dtype) @ x_ng).astype(float)
         self.intercept_ = y_n.mean() - mean_g @ self.coef_
         return self
@@ -82,8 +85,8 @@ def leave_donor_out_errors(
     With hat matrix H, a donor's held-out residuals are (I - H_dd)^-1 times its fitted residuals.
     """
     n_samples = len(centred_n)
-    shrink_ak = eigenvalue_k / (eigenvalue_k + alphas[:, None])
-    residual_an = centred_n - (shrink_ak * (centred_n @ u_nk)) @ u_nk.T
+    shrink_ak = (eigenvalue_k / (eigenvalue_k + alphas[:, None])).astype(u_nk.dtype)
+    residual_an = centred_n - (shrink_ak * (centred_n.astype(u_nk.dtype) @ u_nk)) @ u_nk.T
     _, donor_n, sizes = np.unique(
         np.arange(n_samples) if groups is None else groups, return_inverse=True, return_counts=True
     )
@@ -93,18 +96,23 @@ def leave_donor_out_errors(
     error_a = np.zeros(len(alphas))
     for size in np.unique(sizes):
         rows_ds = by_donor[sizes[donor_n[by_donor]] == size].reshape(-1, size)
-        u_dsk = u_nk[rows_ds]
-        for index, shrink_k in enumerate(shrink_ak):
-            hat_dss = (u_dsk * shrink_k) @ u_dsk.mT + 1 / n_samples
-            held_out = np.linalg.solve(np.eye(size) - hat_dss, residual_an[index, rows_ds, None])
-            error_a[index] += np.sum(held_out**2)
+        # A few donors at a time stay in cache for all the penalties.
+        for chunk_ds in np.array_split(rows_ds, min(len(rows_ds), 1 + rows_ds.size // _CHUNK_ROWS)):
+            u_dsk = u_nk[chunk_ds]
+            for index, shrink_k in enumerate(shrink_ak):
+                hat_dss = (u_dsk * shrink_k) @ u_dsk.mT + 1 / n_samples
+                held_out = np.linalg.solve(np.eye(size) - hat_dss, residual_an[index, chunk_ds, None])
+                error_a[index] += np.sum(held_out**2)
     return error_a
 
 
 def _left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the left singular vectors and squared singular values, through the smaller Gram matrix."""
     wide = x_ng.shape[0] <= x_ng.shape[1]
-    gram = (x_ng @ x_ng.T if wide else x_ng.T @ x_ng).astype(np.float64)
+    gram = x_ng @ x_ng.T if wide else x_ng.T @ x_ng
+    # With many more rows than columns no leverage is near one, so float32 will do, at half the cost.
+    if x_ng.shape[0] < max(2 * x_ng.shape[1], _MANY_ROWS):
+        gram = gram.astype(np.float64)
     eigenvalue_k, vectors = linalg.eigh(gram, driver="evd", overwrite_a=True)
     real_k = eigenvalue_k > 1e-6 * eigenvalue_k[-1]
     eigenvalue_k, vectors = eigenvalue_k[real_k], vectors[:, real_k]
