@@ -29,7 +29,7 @@ def products(a_mg: Tensor, b_ng: Tensor) -> Tensor:
     """Return the dot product of each row of `a` with each row of `b`."""
     if a_mg.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
         # oneDNN uses AVX-512 on AMD processors too, where it is twice as fast as torch's default, MKL.
-        return torch.nn.functional.linear(a_mg.to_mkldnn(), b_ng.to_mkldnn()).to_dense()
+        return torch.ops.mkldnn._linear_pointwise(a_mg, b_ng, None, "none", [], "")
     return a_mg @ b_ng.T
 
 

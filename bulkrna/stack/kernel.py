@@ -34,8 +34,9 @@ class Kernel(BaseEstimator):
         most = min(recipe.most_genes or len(weight_g), len(weight_g))
         self.genes_ = np.sort(np.argpartition(-weight_g, most - 1)[:most])
         weight_g = weight_g[self.genes_].astype(float) + 1e-300
-        self.root_weight_ = np.sqrt(weight_g / weight_g.sum()).astype(np.float32)
-        dot_nn = gram(self._weighted(x_ng))
+        self.root_weight_ = np.sqrt(weight_g / weight_g.max()).astype(np.float32)
+        x_ng = self._chosen(x_ng)
+        dot_nn = gram(x_ng * tensor(self.root_weight_) if np.ptp(self.root_weight_) else x_ng)
 
         if recipe.flatten:
             count = int(np.clip(len(x_ng) // 10, 1, min(_MOST_FLATTENED, max(1, most // 10))))
@@ -51,18 +52,17 @@ class Kernel(BaseEstimator):
 
     def transform(self, x_mg: Tensor, x_ng: Tensor) -> Tensor:
         """Return the likeness of other samples to the training samples, which must be given again."""
-        x_mg = self._weighted(x_mg)
-        dot_mn, length_m = products(x_mg, self._weighted(x_ng)), torch.linalg.vector_norm(x_mg, dim=1) ** 2
+        x_mg = self._chosen(x_mg) * tensor(self.root_weight_)
+        length_m = torch.linalg.vector_norm(x_mg, dim=1) ** 2
+        dot_mn = products(x_mg.mul_(tensor(self.root_weight_)), self._chosen(x_ng))
         if RECIPES[self.expert].flatten:
             lost_mk = dot_mn @ tensor(self.to_lost_)
             dot_mn.addmm_(lost_mk, tensor(self.lost_).T, alpha=-1)
             length_m -= lost_mk.square().sum(dim=1)
         return self._shaped(dot_mn, length_m)
 
-    def _weighted(self, x_ng: Tensor) -> Tensor:
-        if len(self.genes_) < x_ng.shape[1]:
-            x_ng = take_columns(x_ng, tensor(self.genes_))
-        return x_ng * tensor(self.root_weight_)
+    def _chosen(self, x_ng: Tensor) -> Tensor:
+        return take_columns(x_ng, tensor(self.genes_)) if len(self.genes_) < x_ng.shape[1] else x_ng
 
     def _shaped(self, dot_mn: Tensor, length_m: Tensor) -> Tensor:
         if not (decay := RECIPES[self.expert].decay):

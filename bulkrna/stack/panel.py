@@ -1,9 +1,10 @@
 """The kernel experts, fitted together so that they share views, folds and gene statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
+import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
@@ -13,7 +14,7 @@ from bulkrna.stack.covariates import likeness
 from bulkrna.stack.evidence import gene_evidence
 from bulkrna.stack.kernel import Kernel
 from bulkrna.stack.kernel_ridge import KernelRidge
-from bulkrna.stack.recipes import RECIPES
+from bulkrna.stack.recipes import JOINED, JOINT, RECIPES, WITHIN
 from bulkrna.stack.tables import TrainingSet
 from bulkrna.stack.views import Views
 
@@ -40,59 +41,73 @@ class Panel(BaseEstimator):
 
     def fit(self, data: TrainingSet, splits: Sequence[Split]) -> Self:
         self.z_, self.covariates_, self.numeric_ = data.z_ng, data.covariates_nk, data.numeric_k
-        self.experts_ = [name for name, recipe in RECIPES.items() if self.numeric_.size or not recipe.within]
-        self.views_ = Views()
+        self.experts_ = [*RECIPES, JOINT, *([WITHIN] if self.numeric_.size else [])]
+        self.views_, self.kernels_ = Views(), {name: Kernel(name, self.seed) for name in RECIPES}
         views = self.views_.fit_transform(data.z_ng, data.level_g, data.spread_g)
-        y_nc, donor_n = tensor(data.y_nc), tensor(data.donor_n)
+        y_nc, donor_n, scores_ng = tensor(data.y_nc), tensor(data.donor_n), views["scores"]
         held_h = np.concatenate([test for _, test in splits])
+        kernels = self._fit_kernels(views, data.spread_g)
 
-        gram_nn = Kernel().fit_transform(views["scores"], np.ones_like(data.spread_g))
-        vector_nk = leading_eigenpairs(gram_nn, _COMPONENTS, self.seed)[1]
-        self.loadings_ = array(views["scores"].T @ vector_nk) / len(data.spread_g)
-        self.components_ = array(views["scores"] @ tensor(self.loadings_))[held_h]
-        path_phc = np.concatenate([_held_out(gram_nn, y_nc, donor_n, s, _PENALTIES) for s in splits], axis=1)
-        self.penalty_ = _PENALTIES[best_aligned(list(path_phc), data.y_nc[held_h])]
+        vector_nk = leading_eigenpairs(kernels["ridge"], _COMPONENTS, self.seed)[1]
+        self.loadings_ = array(scores_ng.T @ vector_nk) / len(data.spread_g)
+        self.components_ = array(scores_ng @ tensor(self.loadings_))[held_h]
+        paths = [_held_out(kernels["ridge"], y_nc, donor_n, split, _PENALTIES) for split in splits]
+        self.penalty_ = _PENALTIES[best_aligned(list(np.concatenate(paths, axis=1)), data.y_nc[held_h])]
+
         trains = [train for train, _ in splits] + [np.arange(len(y_nc))]
-        evidence = gene_evidence(views["scores"], gram_nn, y_nc, donor_n, trains, self.seed)
+        evidence_smg = gene_evidence(scores_ng, kernels["ridge"], y_nc, donor_n, trains, self.seed)
+        held_out = []
+        for split, evidence_mg in zip(splits, evidence_smg, strict=False):
+            kernels |= self._fit_kernels(views, data.spread_g, evidence_mg)
+            experts = self._experts(kernels, self.covariates_)
+            held_out.append(
+                np.dstack([_held_out(k_nn, y_nc, donor_n, split, [penalty])[0] for k_nn, penalty in experts])
+            )
+        self.held_out_ = np.concatenate(held_out)
 
-        self.kernels_, self.duals_, self.intercepts_, held_out = [], [], [], []
-        for name in self.experts_:
-            recipe, kernel = RECIPES[name], Kernel(name, self.seed)
-            penalty = self.penalty_ + recipe.supervised * _SELECTION_PENALTY
-            parts = []
-            for index, (correlation_g, effect_g) in enumerate(evidence):
-                if recipe.supervised or index == 0:
-                    weight_g = recipe.weights(data.spread_g, correlation_g, effect_g)
-                    kernel_nn = kernel.fit_transform(views[recipe.view], weight_g)
-                    kernel_nn = self._with_covariates(name, kernel_nn, self.covariates_)
-                if index < len(splits):
-                    parts.append(_held_out(kernel_nn, y_nc, donor_n, splits[index], [penalty])[0])
-            dual_nc, intercept_c = KernelRidge(kernel_nn, donor_n).fit(y_nc, penalty)
-            self.kernels_.append(kernel)
-            self.duals_.append(array(dual_nc))
-            self.intercepts_.append(array(intercept_c))
-            held_out.append(np.concatenate(parts))
-        self.held_out_ = np.stack(held_out, axis=-1)
+        kernels |= self._fit_kernels(views, data.spread_g, evidence_smg[-1])
+        experts = self._experts(kernels, self.covariates_)
+        fits = [KernelRidge(k_nn.clone(), donor_n).fit(y_nc, penalty) for k_nn, penalty in experts]
+        self.duals_, self.intercepts_ = (array(torch.stack(part)) for part in zip(*fits, strict=True))
         return self
 
     def predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each expert's predictions (m, c, e), and the leading components."""
         new, known = self.views_.transform(z_mg), self.views_.transform(self.z_)
-        predictions = []
-        for kernel, dual_nc, intercept_c in zip(self.kernels_, self.duals_, self.intercepts_, strict=True):
-            view = RECIPES[kernel.expert].view
-            kernel_mn = kernel.transform(new[view], known[view])
-            kernel_mn = self._with_covariates(kernel.expert, kernel_mn, covariates_mk)
-            predictions.append(array(kernel_mn @ tensor(dual_nc)) + intercept_c)
-        return np.stack(predictions, axis=-1), array(new["scores"] @ tensor(self.loadings_))
+        kernels = {
+            name: self.kernels_[name].transform(new[recipe.view], known[recipe.view])
+            for name, recipe in RECIPES.items()
+        }
+        experts = zip(self._experts(kernels, covariates_mk), tensor(self.duals_), strict=True)
+        predictions_mce = np.dstack([array(k_mn @ dual_nc) for (k_mn, _), dual_nc in experts])
+        return predictions_mce + self.intercepts_.T, array(new["scores"] @ tensor(self.loadings_))
 
-    def _with_covariates(self, expert: str, kernel_mn: Tensor, covariates_mk: np.ndarray) -> Tensor:
-        if not self.numeric_.size:
-            return kernel_mn
-        alike_mn = tensor(likeness(covariates_mk, self.covariates_, self.numeric_))
-        if RECIPES[expert].within:
-            kernel_mn *= (1 + 3 * alike_mn) / 4
-        return kernel_mn.add_(alike_mn)
+    def _fit_kernels(
+        self, views: dict[str, Tensor], spread_g: np.ndarray, evidence_mg: np.ndarray | None = None
+    ) -> dict[str, Tensor]:
+        """Fit the kernels that read no target or, given the genes' evidence, those that do."""
+        return {
+            name: self.kernels_[name].fit_transform(views[recipe.view], recipe.weights(spread_g, evidence_mg))
+            for name, recipe in RECIPES.items()
+            if recipe.supervised == (evidence_mg is not None)
+        }
+
+    def _experts(
+        self, kernels: dict[str, Tensor], covariates_mk: np.ndarray
+    ) -> Iterator[tuple[Tensor, float]]:
+        """Yield each expert's kernel and penalty, in the order of `experts_`."""
+        alike_mn = None
+        if self.numeric_.size:
+            alike_mn = tensor(likeness(covariates_mk, self.covariates_, self.numeric_))
+        for name in self.experts_:
+            if name in RECIPES:
+                kernel_mn, selected = kernels[name], float(RECIPES[name].supervised)
+            else:
+                kernel_mn, selected = torch.lerp(*(kernels[part] for part in JOINED), 0.5), 0.5
+            if alike_mn is not None:
+                kernel_mn = kernel_mn * (1 + 3 * alike_mn) / 4 if name == WITHIN else kernel_mn
+                kernel_mn = kernel_mn + alike_mn
+            yield kernel_mn, self.penalty_ + selected * _SELECTION_PENALTY
 
 
 def _held_out(

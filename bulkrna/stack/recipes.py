@@ -17,7 +17,6 @@ class Recipe:
         most_genes: Only this many of the heaviest genes are read.
         flatten: Shrink the leading components, which are mostly tissue and batch, towards the rest.
         decay: How fast a radial kernel falls with squared distance. Zero gives a linear kernel.
-        within: Learn more from samples with the same covariates. Used only if some are named.
     """
 
     view: str
@@ -27,14 +26,17 @@ class Recipe:
     most_genes: int | None = None
     flatten: bool = False
     decay: float = 0
-    within: bool = False
 
     @property
     def supervised(self) -> bool:
         return bool(self.correlation or self.effect)
 
-    def weights(self, spread_g: np.ndarray, correlation_g: np.ndarray, effect_g: np.ndarray) -> np.ndarray:
-        return spread_g ** (2 * self.variance) * correlation_g**self.correlation * effect_g**self.effect
+    def weights(self, spread_g: np.ndarray, evidence_mg: np.ndarray | None) -> np.ndarray:
+        """Weigh the genes, given their standard deviations and, if supervised, their `gene_evidence`."""
+        weight_g = spread_g ** (2 * self.variance)
+        if evidence_mg is None:
+            return weight_g
+        return weight_g * evidence_mg[0] ** self.correlation * evidence_mg[1] ** self.effect
 
 
 RECIPES = {
@@ -45,5 +47,8 @@ RECIPES = {
     "correlated": Recipe("scores", variance=1, correlation=1, most_genes=2000),
     "reweighted": Recipe("scores", variance=1, effect=1, most_genes=2000, decay=0.5),
     "sparse": Recipe("logs", effect=2, most_genes=1000, decay=0.5),
-    "within": Recipe("scores", flatten=True, within=True),
 }
+# Two more experts read the mean of these kernels, for targets with a few strong genes over many weak ones.
+# The second exists only with covariates, and learns most from the samples that share them.
+JOINED = ("flattened", "sparse")
+JOINT, WITHIN = "joint", "within"

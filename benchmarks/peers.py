@@ -1,0 +1,72 @@
+"""Seconds for five folds of `stack`, GeneICL, a tuned elastic net and XGBoost, on real cohorts.
+
+    python benchmarks/peers.py
+
+Every method starts from the values as read, and is run once on a toy cohort first so that imports are not
+timed. The elastic net and XGBoost are the `elastic_net` and `xgboost` methods. `ratio` is GeneICL's time
+over ours, on the cohorts that it finishes.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from folds import add_cohort_arguments, predict_folds, read_design, score_folds
+from geneicl_peer import MOST_SAMPLES, geneicl_method
+
+from bulkrna.cohort.scores import METRICS
+from bulkrna.cohort.simulation import simulate
+from bulkrna.evaluation.design import Design, plan
+from bulkrna.methods.table import make_method
+
+PEERS = ("geneicl", "elastic_net", "xgboost")
+
+
+def cross_validate(name: str, weights: str, design: Design, clock: Callable[[], float]) -> dict[str, float]:
+    task = design.target.task
+    if name == "geneicl":
+        method = geneicl_method(task == "regression")
+    else:
+        method = make_method(name, task, weights=weights)
+    started = clock()
+    tables = predict_folds(method, design)
+    seconds, metric = clock() - started, METRICS[task][0]
+    return {"seconds": round(seconds, 2), metric: round(score_folds(design, tables)[metric], 3)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add_cohort_arguments(parser)
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; use with one thread")
+    args = parser.parse_args()
+    clock = time.process_time if args.cpu_time else time.perf_counter
+
+    results: dict[str, dict[str, dict[str, float]]] = {}
+    for name in ("stack", *args.peers):
+        cross_validate(name, args.weights, plan(simulate(40, 50), "age", folds=2), clock)
+        results[name] = {}
+        for cohort in args.cohorts:
+            design = read_design(args.data, cohort)
+            if name != "geneicl" or design.adata.n_obs <= MOST_SAMPLES:
+                results[name][cohort] = cross_validate(name, args.weights, design, clock)
+                print(name, cohort, results[name][cohort], flush=True)
+
+    def seconds(name: str, cohorts: Any) -> float:
+        return sum(results[name][cohort]["seconds"] for cohort in cohorts)
+
+    ratios = {
+        peer: round(seconds(peer, results[peer]) / seconds("stack", results[peer]), 2)
+        for peer in args.peers
+        if results[peer]
+    }
+    totals = {name: round(seconds(name, cohorts), 1) for name, cohorts in results.items()}
+    summary = {"ratio": ratios.get("geneicl"), "ratios": ratios, "seconds": totals, "weights": args.weights}
+    print(json.dumps(summary | {"threads": torch.get_num_threads(), "cohorts": results}))
+
+
+if __name__ == "__main__":
+    main()
