@@ -54,7 +54,8 @@ def train_what_the_page_takes_for_granted(code):
             assert train("corpus.h5ad", f"runs/{objective}", objective=objective) == 0
     if "FOLDER" in code:  # a training folder can stand for BulkFormer's published one
         run(
-            "bulkrna train fit --config configs/bulkformer.yaml --data.path corpus.h5ad --trainer.default_root_dir FOLDER"
+            "bulkrna train fit --config configs/bulkformer.yaml --data.path corpus.h5ad "
+            "--trainer.default_root_dir FOLDER"
         )
 
 

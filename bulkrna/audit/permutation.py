@@ -9,6 +9,7 @@ from tqdm import trange
 from bulkrna.cohort.metadata import as_labels, find_column
 from bulkrna.cohort.scores import METRIC_NAMES
 from bulkrna.evaluation.design import Design
+from bulkrna.evaluation.folds import stratified_folds
 from bulkrna.evaluation.runner import OK, Outcome, run
 from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import lead_metric, plain_scores
@@ -44,6 +45,10 @@ def permutation_section(
     for index in trange(n_permutations, desc=f"Permuting {name}", delay=2, leave=False):
         y = shuffle_among_donors(design.target.y, design.donors.codes, studies, rng)
         shuffled, predicted = replace(design, target=replace(design.target, y=y), others=None), outcome
+        if design.drawn:  # folds balanced for the real labels alone would handicap the shuffles
+            shuffled = replace(
+                shuffled, folds=stratified_folds(obs, shuffled.target, design.donors, len(design.folds), seed)
+            )
         if not design.external:
             entry = replace(
                 outcome.entry, choice=replace(outcome.entry.choice, name=f"{name} (shuffle {index})")

@@ -25,7 +25,11 @@ def headline(result: Evaluation, method: str) -> str:
     elif design.held_out:
         whom = f"in a new {design.held_out}, on average,"
     else:
-        whom = "for new donors" if design.donors.columns else "for new samples (donors are not accounted for)"
+        whom = (
+            "for new donors"
+            if design.donors.columns and not design.split_donors
+            else "for new samples, not new donors,"
+        )
     weights = "" if row["weights"] == "none" else f" (weights: {row['weights']})"
     sentence = (
         f"{method}{weights} predicts {design.target.column} {whom} with {METRIC_NAMES[lead]} {row[lead]:.2f} "
@@ -53,7 +57,7 @@ def on_confounding(result: Evaluation, method: str, confounders: list[Confounder
 
 
 def on_new_studies(result: Evaluation, held_out: HeldOutStudies | None, kept_whole: bool) -> list[str]:
-    if held_out is not None:
+    if held_out is not None and held_out.scores.drop(columns=["Group", "Samples"]).notna().any(axis=None):
         metrics = ["mae"] if result.design.target.task == "regression" else ["auroc", "balanced_accuracy"]
         means = held_out.scores[metrics].mean().dropna()
         scores = " and ".join(f"{METRIC_NAMES[metric]} {mean:.2f}" for metric, mean in means.items())
@@ -63,4 +67,4 @@ def on_new_studies(result: Evaluation, held_out: HeldOutStudies | None, kept_who
         return []
     if kept_whole:
         return ["No study spans folds, so this is also the score to expect from a new study."]
-    return ["No study could be held out, so nothing here shows how it would do in another lab."]
+    return ["No study could be held out and scored, so nothing here shows how it would do in another lab."]

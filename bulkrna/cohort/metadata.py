@@ -12,14 +12,16 @@ from scipy.sparse.csgraph import connected_components
 
 from bulkrna.errors import InputError, some
 
-_ID = r"(id|ids|identifier|name|number|num|no|nr|n|code|barcode|uuid|key|label|accession)"
+_ID = r"(id|ids|identifier|name|number|num|no|nr|n|code|nb|ref|barcode|uid|uuid|guid|eid|key|label|accession)"
 _PERSON = r"(donor|patient|subject|participant|individual|person|volunteer|animal|mouse|subj|indiv)s?"
+# What merging tables, or hiding identities, appends to a name.
+_COPY = r"(x|y|\d|anon|anonymi[sz]ed|coded|hash|hashed|orig|original|new|old)?"
 _OWNER = rf"(sample|{_PERSON})?"
 # Matched against a column's name in lower case, with everything but letters and digits removed.
 _ROLES = {
     "donor": rf"(?!(age|sex|gender|is|n|in|out){_PERSON}$|.*(?<!id)(of|per){_PERSON}$)"
-    rf"(.*{_PERSON}((submitter|study|unique)?{_ID}|(id|identifier).+)?"
-    rf"|(case|pt|pat|sub|ind)(submitter)?{_ID}|pid|pt)",
+    rf"(.*{_PERSON}((submitter|study|unique)?{_ID})?"
+    rf"|(cases?|casescase|pt|pat|sub|ind)(submitter)?{_ID}|pid|pt|eid){_COPY}",
     "tissue": rf"{_OWNER}(tissue|organ|bodysite)(type|name)?|smts",
     "sex": rf"{_OWNER}(biological)?(sex|gender)",
     "study": rf"(study|series|dataset|cohort|project|lab|laboratory|centre|center){_ID}?",

@@ -41,7 +41,7 @@ def class_table(classes: np.ndarray, p_nc: np.ndarray) -> pd.DataFrame:
 
 
 def score(task: str, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, float]:
-    """Score a `predict_table`. Class scores are means over the classes present in `truth`."""
+    """Score a `predict_table`. Class scores are means over the classes present in `truth`, NaN if one is."""
     scores = weighted_scores(task, truth, predicted, np.ones((1, len(truth))))
     return {metric: float(value_b[0]) for metric, value_b in scores.items()}
 
@@ -75,8 +75,10 @@ def _classification(y_n: np.ndarray, predicted: pd.DataFrame, weight_bn: np.ndar
     auroc_bc = np.stack([_auroc(is_n, p_n, weight_bn) for is_n, p_n in zip(is_nc.T, p_nc.T, strict=True)], 1)
     by_class = (auroc_bc, hit_bc / true_bc, 2 * hit_bc / (true_bc + said_bc))
     present_bc = true_bc > 0
+    # With one class there is nothing to balance, and always naming that class would be perfect.
+    n_present_b = np.where(present_bc.sum(axis=1) > 1, present_bc.sum(axis=1), np.nan)
     return {
-        metric: np.where(present_bc, value_bc, 0).sum(axis=1) / present_bc.sum(axis=1)
+        metric: np.where(present_bc, value_bc, 0).sum(axis=1) / n_present_b
         for metric, value_bc in zip(METRICS["classification"], by_class, strict=True)
     }
 

@@ -41,7 +41,7 @@ class Target:
     positive: str | None = None
 
 
-def read_target(obs: pd.DataFrame, column: str, task: str | None = None) -> Target:
+def read_target(obs: pd.DataFrame, column: str, task: str | None = None, fewest_values: int = 2) -> Target:
     """Read a target column. Unlabelled samples are left out and counted.
 
     Raises:
@@ -53,7 +53,7 @@ def read_target(obs: pd.DataFrame, column: str, task: str | None = None) -> Targ
     labels = as_labels(obs[column])
     labelled = labels.notna().to_numpy()
     labels = labels[labelled]
-    if labels.nunique() < 2:
+    if labels.nunique() < fewest_values:
         held = f"only the value {labels.iloc[0]!r}" if len(labels) else "no values"
         raise InputError(f"Target {column!r} holds {held}: choose a --target that varies between samples.")
     if not labelled.all():
@@ -68,7 +68,11 @@ def one_against_rest(target: Target, positive: str) -> Target:
     if target.task != "classification":
         raise InputError("--positive names a class, so it cannot go with --task regression: drop one.")
     positive = find_label(pd.Series(target.y, name=target.column), str(positive), "--positive")
-    return replace(target, y=np.where(target.y == positive, positive, f"not {positive}"), positive=positive)
+    return against_rest(target, target.y == positive, positive)
+
+
+def against_rest(target: Target, positive_n: np.ndarray, positive: str) -> Target:
+    return replace(target, y=np.where(positive_n, positive, f"not {positive}"), positive=positive)
 
 
 def _parse(labels: pd.Series, pattern: str) -> pd.Series:

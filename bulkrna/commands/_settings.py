@@ -56,8 +56,10 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def _parsed(parser: argparse.ArgumentParser, key: str, value: Any, file: str) -> Any:
     """Read a value from the file as if it had been typed. Lists and switches stay as they are."""
-    if isinstance(value, list | dict | bool):
+    if isinstance(value, list | dict) or isinstance(parser.get_default(key), bool):
         return value
+    if isinstance(value, bool):
+        raise InputError(f"{file}: YAML reads the value of {key} as {value}: put it in quotes.")
     try:
         return getattr(parser.parse_args([f"--{key.replace('_', '-')}={value}"]), key)
     except argparse.ArgumentError as error:

@@ -16,12 +16,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--group", metavar="COLUMN|none", help="names donors (default: found)")
     group.add_argument("--compare", metavar="COLUMN", help="compare age acceleration between these groups")
     group.add_argument("--permutations", type=int, metavar="N", help="test against N shuffles of the truth")
+    group.add_argument("--unrelated", action="store_true", help="names shared with training are coincidences")
     add_data_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     reading = reader_options(args)
-    scoring = {name: value for name in ("group", "compare", "permutations") if (value := getattr(args, name))}
+    scoring = {
+        name: value
+        for name in ("group", "compare", "permutations", "unrelated")
+        if (value := getattr(args, name))
+    }
     if scoring and args.target is None:
         raise InputError(f"--{next(iter(scoring))} is for scoring, which needs the truth: pass --target.")
 

@@ -15,7 +15,7 @@ from bulkrna.sections import Section
 
 def is_clock(design: Design) -> bool:
     names_age = re.search(r"(?i:(?<![a-z])age(?![a-z]))|Age|(?i:^age(at|in|y))", design.target.column)
-    return design.target.task == "regression" and names_age is not None
+    return design.target.task == "regression" and names_age is not None and np.ptp(design.target.y) > 0
 
 
 def add_acceleration(result: Evaluation, compare: str | None) -> None:

@@ -41,6 +41,8 @@ class Design:
         held_out: The column whose groups (such as studies) are held out whole, if there is one.
         notes: What the user must know about the data and its grouping, in plain sentences.
         external: A saved model predicts the samples, so no fold has training rows.
+        drawn: The folds were stratified by the target, rather than given.
+        split_donors: How many donors `--group` lets be both trained on and tested.
     """
 
     adata: AnnData
@@ -51,6 +53,8 @@ class Design:
     notes: list[str]
     others: Others | None = None
     external: bool = False
+    drawn: bool = False
+    split_donors: int = 0
 
 
 def plan(
@@ -92,6 +96,12 @@ def plan(
                 f"Without fold {fold.name!r}, fewer than two values of {labels.column!r} are left to learn "
                 "from: choose other --folds."
             )
+    if group is not None:
+        found_n = find_donors(adata).codes[rows]
+        split = set().union(
+            *(np.intersect1d(found_n[fold.train], found_n[fold.test]) for fold in design.folds)
+        )
+        design = replace(design, split_donors=len(split))
     if labels.task == "regression" and as_labels(adata.obs[labels.column])[~chosen].notna().any():
         return replace(design, others=_others(adata, ~chosen, everyone, design))
     return design
@@ -114,13 +124,17 @@ def describe(adata: AnnData, target: Target) -> str:
 def _with_folds(design: Design, folds: int | str, test_size: int | None, seed: int) -> Design:
     obs, donors = design.adata.obs, design.donors
     if test_size is not None:
+        if str(folds) != "5":
+            raise InputError("--test-size replaces the folds, so it cannot go with --folds: drop one.")
         if not 0 < test_size < len(obs):
             raise InputError(f"A test set of {test_size} from {len(obs)} samples cannot be drawn: lower it.")
         fold = Fold("test", *holdout(len(obs), donors.codes, test_size / len(obs), seed))
         note = f"One fixed test set of {len(fold.test)} samples is scored."
         return replace(design, folds=[fold], notes=[*design.notes, note])
     if isinstance(folds, int) or folds.lstrip("-").isdigit():
-        return replace(design, folds=stratified_folds(obs, design.target, donors, int(folds), seed))
+        return replace(
+            design, folds=stratified_folds(obs, design.target, donors, int(folds), seed), drawn=True
+        )
     if folds == design.target.column:
         raise InputError(f"Target {folds!r} cannot give the folds too: choose other --folds.")
     column = resolve_column(obs, folds, "--folds")
@@ -131,7 +145,8 @@ def _with_folds(design: Design, folds: int | str, test_size: int | None, seed: i
             f"Some donors span values of {column!r}, so {purged} samples (summed over the folds) were "
             "left out of training while their donor was being tested."
         )
-    held_out = None if re.fullmatch(_NAMES_FOLDS, column) else column
+    # One donor cannot be scored alone, so leaving each out in turn is pooled.
+    held_out = None if re.fullmatch(_NAMES_FOLDS, column) or len(given) >= donors.count else column
     return replace(design, folds=given, held_out=held_out, notes=notes)
 
 
@@ -142,6 +157,10 @@ def _others(adata: AnnData, left_out: np.ndarray, everyone: Donors, design: Desi
     fold_n = np.where(np.isin(donors, design.donors.codes), -1, donors % len(design.folds))
     for index, fold in enumerate(design.folds):
         fold_n[np.isin(donors, design.donors.codes[fold.test])] = index
+    # A model that knew their study would set them apart from that study's held-out samples.
+    for index, fold in enumerate(design.folds if design.held_out else []):
+        inside_n = as_labels(adata.obs[design.held_out]).to_numpy()[rows] == fold.name
+        fold_n[inside_n] = np.where(np.isin(donors[inside_n], design.donors.codes[fold.train]), -1, index)
     return Others(
         without_target(adata, rows, labels.column), labels.y[left_out[labels.labelled]], donors, fold_n
     )

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
 
 from bulkrna.errors import InputError, UnavailableError, some
+from bulkrna.features.normaliser import Normaliser
 from bulkrna.heads.weights import Weights
 from bulkrna.methods.calibrated import Calibrated
+from bulkrna.methods.pipeline import Method
 from bulkrna.methods.setup import Setup
 from bulkrna.methods.subsampled import Subsampled
 from bulkrna.methods.table import build_method
@@ -97,7 +100,9 @@ def build_entry(choice: Choice, setup: Setup, calibrate: bool = False, positive:
     """Build a choice. A classifier is calibrated if asked, or if it needs a threshold for `positive`."""
     method = choice.name if choice.method is None else choice.method
     try:
-        estimator = build_method(method, setup) if isinstance(method, str) else clone(method)
+        estimator = (
+            build_method(method, setup) if isinstance(method, str) else _reading_cohorts(clone(method))
+        )
     except UnavailableError as error:
         return Entry(choice, unavailable=str(error))
     if unknown := set(choice.params) - set(known := estimator.get_params(deep=True)):
@@ -111,6 +116,15 @@ def build_entry(choice: Choice, setup: Setup, calibrate: bool = False, positive:
     if is_classifier(estimator) and (calibrate or positive is not None):
         estimator = Calibrated(estimator, positive, setup.seed)
     return Entry(choice, estimator)
+
+
+def _reading_cohorts(estimator: Any) -> Any:
+    """Put the normaliser before an estimator of a library, which cannot read a cohort as it is."""
+    first = estimator
+    while isinstance(first, Pipeline):
+        first = first[0]
+    from_a_library = type(first).__module__.partition(".")[0] in ("sklearn", "xgboost", "lightgbm", "tabpfn")
+    return Method([("genes", Normaliser()), ("head", estimator)]) if from_a_library else estimator
 
 
 def _read_choice(method: Any) -> Choice:

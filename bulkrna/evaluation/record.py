@@ -4,7 +4,9 @@ import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from os import PathLike, fspath
+from pickle import PicklingError
 from typing import Any
+from uuid import uuid4
 
 import joblib
 import numpy as np
@@ -37,7 +39,7 @@ def record_of(design: Design, entries: Sequence[Entry], seed: int) -> dict[str, 
             "seed": seed,
             "versions": joblib.hash(versions),
         },
-        "estimators": {entry.name: joblib.hash(entry.estimator) for entry in entries},
+        "estimators": {entry.name: _digest_estimator(entry.estimator) for entry in entries},
     }
 
 
@@ -52,6 +54,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, PathLike):
         return fspath(value)
     return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
+
+
+def _digest_estimator(estimator: Any) -> str:
+    try:
+        return joblib.hash(estimator)
+    except PicklingError:  # a lambda could have changed unseen, so its run is never taken for an earlier one
+        return uuid4().hex
 
 
 def _digest_cohort(adata: AnnData) -> str:

@@ -50,9 +50,14 @@ class Evaluation:
         finished = [outcome for outcome in outcomes if outcome.status == OK]
         sections = _curves(design, finished, scores)
         for outcome in finished:
-            if hasattr(estimator := outcome.entry.estimator, "sections"):
+            if hasattr(estimator := outcome.entry.estimator, "sections") and not design.external:
                 table = outcome.table()
                 sections += estimator.sections(outcome.entry.name, design.target.y[table.index], table)
+        warnings = (
+            [f"--group lets {design.split_donors} donors span folds, which inflates the scores."]
+            if design.split_donors
+            else []
+        )
         by_group = scores_by_group(design, outcomes) if design.held_out else None
         return cls(
             design,
@@ -61,7 +66,7 @@ class Evaluation:
             *_per_sample(design, finished),
             by_group,
             [*design.notes],
-            [],
+            warnings,
             sections,
             config,
         )
@@ -84,8 +89,12 @@ class Evaluation:
     @property
     def best(self) -> Outcome | None:
         """The highest-ranked method that reads genes, which the audit examines."""
-        finished = {outcome.entry.name: outcome for outcome in self.outcomes if outcome.status == OK}
-        finished.pop("metadata_only", None)
+        finished = {
+            outcome.entry.name: outcome
+            for outcome in self.outcomes
+            if outcome.status == OK
+            and "metadata_only" not in (outcome.entry.name, outcome.entry.choice.method)
+        }
         return next((finished[name] for name in self.ranked["method"] if name in finished), None)
 
     def leaderboard(self) -> pd.DataFrame:

@@ -22,7 +22,12 @@ class DonorTuned(Wrapper):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         y = np.asarray(y)
-        splits = stratified_splits(y, groups, self.n_folds, self.seed)
+        if is_classifier(self):
+            # scikit-learn takes the label "1" for the number 1 when it weighs classes, and fails.
+            self.labels_, y = np.unique(y, return_inverse=True)
+        splits = stratified_splits(
+            y.astype(str) if is_classifier(self) else y, groups, self.n_folds, self.seed
+        )
         if is_classifier(self):
             # A class with a single donor cannot be learned in the fold that holds it out, so that
             # donor is learned from in every fold.
@@ -35,6 +40,14 @@ class DonorTuned(Wrapper):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.estimator_ = clone(self.estimator).set_params(cv=splits).fit(X, y)
         return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        predicted = super().predict(X)
+        return self.labels_[predicted] if is_classifier(self) else predicted
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.labels_
 
 
 def logistic_cv(**options: Any) -> LogisticRegressionCV:

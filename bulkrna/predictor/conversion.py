@@ -47,7 +47,7 @@ def to_training_unit(adata: AnnData, trained: str) -> tuple[AnnData, bool]:
             return _with_values(adata, _unlog(dense(adata.X), unit), trained), True
         if unit != "zscore":
             # Sums of a million may be CPM or TPM, whatever they are called.
-            return _with_values(adata, adata.X, trained), not convertible(adata.uns["unit"], trained)
+            return _with_values(adata, adata.X, trained), not convertible(unit, trained)
     elif trained in LOG_FACTORS and unit in LOG_FACTORS:
         if unit == "log" and trained != "log":
             raise InputError(
@@ -79,7 +79,7 @@ def _unlog(x_ng: np.ndarray, base: str) -> np.ndarray:
 def _linear_kind(x_ng: np.ndarray) -> str | None:
     depth_n = np.nansum(x_ng, axis=1, dtype=float)
     if np.all((_PER_MILLION[0] < depth_n) & (depth_n < _PER_MILLION[1])):
-        return "cpm"
+        return "tpm"
     small = x_ng[(x_ng > 0.1) & (x_ng < 30)]
     return "counts" if len(np.unique(small)) >= 10 and np.all(np.abs(small - small.round()) < 0.15) else None
 

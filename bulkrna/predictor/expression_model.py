@@ -64,26 +64,35 @@ class ExpressionModel(BaseEstimator):
         """Return the share of the expressed genes that `locate` found."""
         return float(np.mean(source_g[self.normaliser_.columns_] >= 0))
 
-    def complete(self, adata: AnnData, source_g: np.ndarray) -> AnnData:
-        """Return a cohort in the training unit on the training genes, predicting those it lacks."""
-        found_g, expressed = source_g >= 0, self.normaliser_.columns_
+    def complete(self, adata: AnnData, source_g: np.ndarray) -> tuple[AnnData, np.ndarray]:
+        """Put a cohort in the training unit on the training genes, predicting the genes and values it lacks.
+
+        Returns:
+            The cohort, and the share of the expressed genes that each sample had.
+        """
         x = adata.X.tocsr() if sparse.issparse(adata.X) else np.asarray(adata.X)
         x_ng = dense(x[:, source_g] if sparse.issparse(x) else np.take(x, source_g, axis=1))
-        if not found_g.all():
-            x_ng *= found_g
-            if self.unit in LINEAR_UNITS:
-                x_ng *= per_million(x_ng) * np.float32(self.normaliser_.share_[found_g].sum())
-            x_ng = np.where(found_g, x_ng, self.typical_g_)
+        missing_ng = np.isnan(x_ng) | (source_g < 0)
         completed = AnnData(x_ng, adata.obs, pd.DataFrame(index=self.genes), {"unit": self.unit})
-        known_g = found_g[expressed]
-        if not known_g.all():
-            loading_gk = self.axes_gk_ * np.sqrt(self.variance_k_)
-            known_gk = loading_gk * known_g[:, None]
-            precision_kk = known_gk.T @ known_gk + self.noise_ * np.eye(known_gk.shape[1])
-            factor_kn = np.linalg.solve(precision_kk, (self.normaliser_.transform(completed) @ known_gk).T)
-            z_nm = (factor_kn.T.astype(np.float32) @ loading_gk[~known_g].T).clip(-5, 5)
-            x_ng[:, expressed[~known_g]] = self.values(z_nm, np.flatnonzero(~known_g))
-        return completed
+        if not missing_ng.any():
+            return completed, np.ones(len(x_ng))
+        if self.unit in LINEAR_UNITS:
+            x_ng[missing_ng] = 0
+            x_ng *= per_million(x_ng) * np.einsum("ng,g->n", ~missing_ng, self.normaliser_.share_)[:, None]
+        np.copyto(x_ng, self.typical_g_, where=missing_ng)
+
+        expressed = self.normaliser_.columns_
+        missing_ng = np.take(missing_ng, expressed, axis=1)
+        loading_gk = self.axes_gk_ * np.sqrt(self.variance_k_)
+        evidence_nk = (self.normaliser_.transform(completed) * ~missing_ng) @ loading_gk
+        patterns = pd.Series([np.packbits(missing_g).tobytes() for missing_g in missing_ng])
+        for rows in patterns.groupby(patterns).indices.values():
+            lacking = np.flatnonzero(missing_ng[rows[0]])
+            lacking_mk = loading_gk[lacking].astype(float)
+            precision_kk = np.diag(self.variance_k_ + self.noise_) - lacking_mk.T @ lacking_mk
+            z_nm = (lacking_mk @ np.linalg.solve(precision_kk, evidence_nk[rows].T)).T.clip(-5, 5)
+            x_ng[np.ix_(rows, expressed[lacking])] = self.values(z_nm, lacking)
+        return completed, 1 - missing_ng.mean(axis=1)
 
     def values(self, z_nm: np.ndarray, genes: np.ndarray) -> np.ndarray:
         """Undo the normaliser for some of its output genes. Linear values come back as CPM."""

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.scores import METRIC_NAMES, METRICS, predict_table
 from bulkrna.errors import InputError, some
@@ -30,7 +32,8 @@ class Model:
     """What `bulkrna fit` makes and saves.
 
     Attributes:
-        about: Plain facts: `method`, `target`, `task`, `positive`, `samples`, `donors`, `range`,
+        about: Plain facts: `method`, `target`, `task`, `positive`, `threshold`, `donor_columns`,
+            `samples`, `donors`, `range`,
             `simulated`, `weights`, the cross-validated `scores`, the `verdict` and `versions`.
         estimator: The method, fitted on all training samples.
         expression: Fills in missing genes and measures novelty.
@@ -83,6 +86,13 @@ class Model:
         )
         return table
 
+    def donor_column_in(self, adata: AnnData) -> str | None:
+        """Return the column that named the training donors, if the cohort has it and it is not a usual one."""
+        usual = find_donors(adata).columns
+        return next(
+            (name for name in self.about["donor_columns"] if name in adata.obs and name not in usual), None
+        )
+
     def save(self, path: str | Path) -> None:
         """Write the model atomically, with the weights it needs."""
         parts = {
@@ -100,14 +110,21 @@ class Model:
         )
         simulated = "simulated " * about["simulated"]
         span = " from {:g} to {:g}".format(*about["range"]) if about["range"] else ""
+        cut = (
+            f" It predicts {about['positive']} from a probability of {about['threshold']:.3f}."
+            if about["positive"]
+            else ""
+        )
         return (
             f"{about['method']} (weights: {about['scores']['weights']}) for {about['target']}{span}, "
             f"fitted on {about['samples']} {simulated}samples of {about['donors']} donors. Cross-validated "
-            f"({about['scores']['scoring']}): {scores}."
+            f"({about['scores']['scoring']}): {scores}.{cut}"
         )
 
     def _locate_genes(self, adata: AnnData) -> np.ndarray:
         source_g = self.expression.locate(adata)
+        if not sparse.issparse(adata.X):  # an outer join leaves genes that have a name and no value
+            source_g = np.where(np.isnan(np.fmax.reduce(adata.X))[source_g], -1, source_g)
         overlap, expressed = (
             self.expression.overlap(source_g),
             self.expression.normaliser_.get_feature_names_out(),
@@ -125,13 +142,15 @@ class Model:
         return source_g
 
     def _predict_rows(self, adata: AnnData, source_g: np.ndarray) -> pd.DataFrame:
-        completed = self.expression.complete(adata, source_g)
+        completed, observed_n = self.expression.complete(adata, source_g)
         novelty_n3 = self.expression.novelty(completed)
         table = predict_table(self.estimator, completed).filter(regex="^prediction$|^p_")
         if self.intervals is not None:
             table[["lower", "upper"]] = self.intervals.bounds(table.assign(novelty=novelty_n3[:, 0]))
         table.insert(0, "sample", adata.obs_names)
-        return table.assign(unusual=(novelty_n3 > self.novelty_limits).any(axis=1))
+        return table.assign(
+            unusual=(novelty_n3 > self.novelty_limits).any(axis=1) | (observed_n < LEAST_OVERLAP)
+        )
 
 
 def load_model(path: str | Path) -> Model:

@@ -56,7 +56,7 @@ def _held_out_groups(result: Evaluation) -> Block:
         "mostly measure how the groups differ."
     )
     if result.design.target.task == "classification":
-        text += " Scores cover the classes that a group has; one with a single class has no AUROC."
+        text += " Scores cover the classes that a group has; one with a single class has none."
     return Block(f"{lead} with each {column} held out", text, result.group_table())
 
 

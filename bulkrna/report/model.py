@@ -1,5 +1,7 @@
 """The report of a fitted model: its cross-validation, and the genes behind it."""
 
+from dataclasses import replace
+
 from bulkrna.predictor.drivers import TOP
 from bulkrna.predictor.model import Model
 from bulkrna.report import figures
@@ -11,7 +13,8 @@ _GENES_SHOWN = 20
 
 def render_model_report(model: Model) -> str:
     further = [_genes(model)] if len(model.genes) else []
-    return render_report(model.evaluation, report_blocks(model.evaluation, further))
+    result = replace(model.evaluation, notes=[*model.evaluation.notes, f"The model: {model}"])
+    return render_report(result, report_blocks(result, further))
 
 
 def _genes(model: Model) -> Block:

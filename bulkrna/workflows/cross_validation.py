@@ -79,6 +79,10 @@ def cross_validate(
     q = question
     design = plan(adata, q.target, q.task, q.group, q.folds, q.test_size, q.seed, q.where, q.positive)
     compare = column_to_compare(design, q.compare, q.where and column_of(adata.obs, q.where[0]))
+    if jobs == 0:
+        raise InputError("--jobs cannot be 0: give 1 or more, or -1 for every core.")
+    if max(q.labelled, default=0) > (most := min(len(fold.train) for fold in design.folds)):
+        raise InputError(f"A fold has only {most} training samples: keep --labelled at or below that.")
     for note in design.notes:
         logger.info(note)
 

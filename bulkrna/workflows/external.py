@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from bulkrna.audit.run import add_audit
 from bulkrna.cohort.metadata import as_labels, find_column, find_donors
-from bulkrna.cohort.targets import Target, one_against_rest, read_target
+from bulkrna.cohort.targets import Target, against_rest, read_target
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import is_clock
 from bulkrna.evaluation.design import Design, describe, without_target
@@ -29,11 +29,13 @@ def score_externally(
     group: str | None,
     compare: str | None,
     permutations: int,
+    unrelated: bool,
 ) -> Evaluation:
     """Score the labelled samples of donors who are new to the model or, if none is, all with a warning."""
-    labels = _in_the_models_terms(read_target(adata.obs, target, model.about["task"]), model)
-    seen_n = model.provenance.seen_donors(adata, group)[labels.labelled]
-    all_seen = len(set(labels.y[~seen_n])) < 2
+    labels = _in_the_models_terms(read_target(adata.obs, target, model.about["task"], fewest_values=1), model)
+    group = group or model.donor_column_in(adata)
+    seen_n = model.provenance.seen_donors(adata, group)[labels.labelled] & (not unrelated)
+    all_seen = seen_n.all()
     scored_n = ~seen_n | all_seen
     rows, labels = np.flatnonzero(labels.labelled)[scored_n], replace(labels, y=labels.y[scored_n])
     donors, cohort = find_donors(adata, group), without_target(adata, rows, labels.column)
@@ -45,22 +47,28 @@ def score_externally(
 
     table = predicted.iloc[rows].drop(columns="sample").reset_index(drop=True)
     table.attrs["seconds"] = np.nan
-    note = "training donors" if all_seen and seen_n.any() else ""
+    note = "training donors" if all_seen else ""
     outcome = Outcome(Entry(Choice(model.about["method"]), model.estimator), note=note, folds={0: table})
     result = Evaluation.of(design, [outcome], {"seed": 0, "model": model.about})
     result.scores["scoring"] = "training donors" if note else "external"
     if note:
         result.warnings.append(
             f"{seen_n.sum()} of these {len(seen_n)} samples are from training donors, so these scores "
-            "are optimistic and validate nothing."
+            "are optimistic and validate nothing. If only the names coincide, pass --unrelated."
         )
     elif seen_n.any():
         result.warnings.append(
             f"{seen_n.sum()} samples share a name or a donor with the training data, and are left out of "
-            "the scores."
+            "the scores. If only the names coincide, pass --unrelated."
+        )
+    elif unrelated:
+        result.notes.append(
+            "The cohort was declared unrelated to the training data, so names were not compared."
         )
     else:
         result.notes.append("No sample or donor is shared with the training data, going by their names.")
+    if len(set(labels.y)) < 2:
+        result.warnings.append(f"Every sample scored is {labels.y[0]}, so most scores are undefined.")
     if table["unusual"].any():
         result.warnings.append(
             f"{table['unusual'].sum()} of the {len(table)} samples scored are unlike the training data."
@@ -91,7 +99,7 @@ def _in_the_models_terms(labels: Target, model: Model) -> Target:
     if model.about["positive"] is not None:
         positive = model.about["positive"]
         is_n = np.char.lower(labels.y) == positive.lower()
-        return one_against_rest(replace(labels, y=np.where(is_n, positive, labels.y)), positive)
+        return against_rest(labels, is_n, positive)
     classes = {str(name).casefold(): str(name) for name in model.estimator.classes_}
     if unknown := sorted({label for label in labels.y if label.casefold() not in classes}):
         raise InputError(

@@ -60,11 +60,13 @@ def fit(
         out: Save the model here, with its report and its table of genes beside it.
         jobs: How many folds to run at once.
         **options: `where`, `positive`, `folds`, `seed`, `weights`, `unit` and the other options of
-            `evaluate` that describe the data and the method.
+            `evaluate` that the command `bulkrna fit` has.
     """
     if out is not None:
         require_apart(out, data, genes_of, options.get("samples"))
     question = Question(target, **pop_fields(options, Question))
+    if question.test_size is not None or question.labelled:
+        raise InputError("A model's intervals need every sample's error: drop test_size and labelled.")
     for_methods = pop_fields(options, Setup)
     if str(for_methods.get("encoder")).endswith(".h5ad"):
         raise InputError("An embeddings file cannot embed new samples: pass its checkpoint as --encoder.")
@@ -88,7 +90,7 @@ def fit(
     encoders = [part.module() for part in estimator.get_params().values() if isinstance(part, FrozenEncoder)]
     if any(encoder.costly for encoder in encoders):
         logger.info("The genes' effects are not measured, since this encoder would take hours over it.")
-        genes = pd.DataFrame()
+        genes = pd.DataFrame(columns=["gene"])
     else:
         genes = driver_genes(
             [each for _, each in sorted(outcome.fitted.items())], design.adata, expression, seed
@@ -97,7 +99,9 @@ def fit(
     provenance = reduce(
         or_, (each.provenance for each in encoders), Provenance.of(design.adata, question.group)
     )
-    model = Model(_about(result), estimator, expression, limits, intervals, provenance, genes, result)
+    model = Model(
+        _about(result, estimator), estimator, expression, limits, intervals, provenance, genes, result
+    )
     if out is not None:
         _save(model, Path(out))
     return model
@@ -149,7 +153,7 @@ def _errors(design: Design, outcome: Outcome, novelty_n3: np.ndarray) -> pd.Data
     return pd.concat(tables).join(facts).sort_index()
 
 
-def _about(result: Evaluation) -> dict[str, Any]:
+def _about(result: Evaluation, estimator: Any) -> dict[str, Any]:
     design, record = result.design, result.config["record"]
     scores = result.scores.iloc[0]
     return plain(
@@ -158,6 +162,8 @@ def _about(result: Evaluation) -> dict[str, Any]:
             "target": design.target.column,
             "task": design.target.task,
             "positive": design.target.positive,
+            "threshold": getattr(estimator, "threshold_", None),
+            "donor_columns": design.donors.columns,
             "samples": design.adata.n_obs,
             "donors": design.donors.count,
             "range": [design.target.y.min(), design.target.y.max()]
@@ -176,7 +182,6 @@ def _save(model: Model, path: Path) -> None:
     from bulkrna.report.model import render_model_report
 
     model.save(path)
-    if len(model.genes):
-        write_csv(beside(path, "genes.csv"), model.genes)
+    write_csv(beside(path, "genes.csv"), model.genes)
     write_text(beside(path, "report.html"), render_model_report(model))
     logger.info("Wrote %s and %s.", path, beside(path, "report.html"))

@@ -58,12 +58,14 @@ def validate(
     group: str | None = None,
     compare: str | None = None,
     permutations: int = 0,
+    unrelated: bool = False,
     out: str | Path | None = None,
     **reading: Any,
 ) -> "Evaluation":
     """Score a model on a cohort whose `target` is known. Donors that it was trained on are left out.
 
     Args:
+        unrelated: Names that the cohort shares with the training data are coincidences.
         out: Write what `predict` writes to this CSV file, and the scores and a report beside it.
 
     The other arguments are those of `predict` and `evaluate`.
@@ -71,7 +73,7 @@ def validate(
     from bulkrna.workflows.external import score_externally
 
     model, adata, table = _predict(model, data, out, reading)
-    result = score_externally(model, adata, table, target, group, compare, permutations)
+    result = score_externally(model, adata, table, target, group, compare, permutations, unrelated)
     if out is not None:
         from bulkrna.report.evaluation import render_report, report_blocks
 
@@ -93,6 +95,6 @@ def _predict(
     logger.info(model)
     adata = read_cohort(data, **reading)
     table = model.predict(adata)
-    if n_seen := model.provenance.seen_donors(adata).sum():
+    if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
         logger.warning("%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs)
     return model, adata, table

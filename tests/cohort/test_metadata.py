@@ -18,7 +18,17 @@ def sheet(**columns):
         *["donor", "Donor ID", "patient_id", "PatientID", "Patient.No", "patient #", "subject", "SUBJID"],
         *["USUBJID", "participant", "individual", "bcr_patient_barcode", "case_submitter_id", "id_patient"],
         *["patient id:ch1", "characteristics_ch1.2.patient", "submitted_subject_id", "pt_id", "Donors"],
-        *["Characteristics[individual]", "patient_id.x", "donor_id_anon", "Patient identifier (coded)"],
+        *[
+            "Characteristics[individual]",
+            "patient_id.x",
+            "cases.submitter_id",
+            "cases.case_id",
+            "Patient_UID",
+            "donor_x",
+            "patient.1",
+            "donor_id_anon",
+            "Patient identifier (coded)",
+        ],
     ],
 )
 def test_a_donor_column_is_found_however_it_is_spelled(name):
@@ -29,6 +39,8 @@ def test_a_donor_column_is_found_however_it_is_spelled(name):
     "name",
     [
         "donor_known",
+        "patient_idh_status",
+        "donor_sex",
         "patient_age",
         "subject status",
         "case",

@@ -32,4 +32,4 @@ def test_scores_cover_the_classes_present():
     got = score("classification", np.array(list("abb")), table)
     assert got["auroc"] == pytest.approx((1 + 0.5) / 2)
     assert got["balanced_accuracy"] == pytest.approx((1 + 0.5) / 2)
-    assert np.isnan(score("classification", np.array(list("aaa")), table)["auroc"])
+    assert np.isnan(list(score("classification", np.array(list("aaa")), table).values())).all()

@@ -1,8 +1,12 @@
 import anndata
 import numpy as np
 import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import bulkrna
 from bulkrna.cohort.matrix import take_rows
@@ -73,9 +77,12 @@ def test_a_study_may_lack_a_class_or_be_the_only_one_with_it(cohort):
 
 
 def test_scores_can_be_drawn_against_the_number_of_labelled_samples(cohort):
-    result = bulkrna.evaluate(cohort, "age", methods="ridge", labelled=[12, 1000])
+    result = bulkrna.evaluate(cohort, "age", methods="ridge", labelled=[12, 60])
     curve = result.sections[0].table.set_index("labelled samples")["R²"]
-    assert curve[12] < curve[1000] == result.ranked["r2"].item()
+    assert curve[12] < curve[60]
+    assert result.ranked["method"].tolist() == ["ridge"]
+    with pytest.raises(bulkrna.InputError, match="training samples"):
+        bulkrna.evaluate(cohort, "age", methods="ridge", labelled=[1000])
 
 
 @pytest.mark.parametrize(
@@ -92,3 +99,35 @@ def test_real_cohorts_reach_their_floors(shared, name, method, metric, least):
         adata, adata.uns["target"], folds="fold", methods=method, weights="bundled", audit=False
     )
     assert result.scores.loc[0, metric] >= least
+
+
+@pytest.mark.parametrize("positive", [None, "1"])
+def test_classes_may_be_numbers(cohort, positive):
+    # Guards against scikit-learn reading the label "1" as a number when it weighs classes.
+    cohort.obs["code"] = cohort.obs["diagnosis"].cat.codes
+    methods = "ridge,elastic_net,linear,metadata_only"
+    result = bulkrna.evaluate(cohort, "code", methods=methods, positive=positive, folds=2, audit=False)
+    assert result.failed == []
+    cohort.obs["code"] = "class " + cohort.obs["code"].astype(str)
+    positive = positive and f"class {positive}"
+    named = bulkrna.evaluate(cohort, "code", methods=methods, positive=positive, folds=2, audit=False)
+    assert result.scores["auroc"].tolist() == named.scores["auroc"].tolist()
+
+
+def test_always_naming_the_commonest_class_is_chance_in_held_out_studies(cohort):
+    cohort.obs["label"] = np.where(cohort.obs["study"].cat.codes < 2, cohort.obs["sex"], "male")
+    result = bulkrna.evaluate(cohort, "label", methods={"constant": DummyClassifier()}, folds="study")
+    assert result.scores.loc[0, "balanced_accuracy"] == 0.5
+
+
+def test_a_plain_pipeline_gets_normalised_genes(cohort):
+    mine = make_pipeline(FunctionTransformer(lambda x: x), LinearRegression())
+    scores = bulkrna.evaluate(cohort, "age", methods={"mine": mine, "linear": "linear"}, audit=False).scores
+    assert scores.loc[0, "r2"] == scores.loc[1, "r2"]
+
+
+def test_a_group_that_splits_donors_is_not_said_to_score_new_donors(cohort):
+    cohort.obs["plate"] = np.arange(90) % 10
+    result = bulkrna.evaluate(cohort, "age", methods="ridge", group="plate")
+    assert "donors span folds" in result.warnings[0]
+    assert "not new donors" in result.verdict[0]

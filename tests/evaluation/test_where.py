@@ -5,6 +5,7 @@ import pytest
 import bulkrna
 from bulkrna.cohort.conditions import meets
 from bulkrna.errors import InputError
+from bulkrna.evaluation.design import plan
 from tests.evaluation.test_no_leak import Spy
 
 SHEET = pd.DataFrame({"State": ["healthy", "HCV", None, "flu"], "age": [10, 20, 30, np.nan]})
@@ -65,3 +66,10 @@ def test_a_group_that_looks_ten_years_older_is_found():
     shrunk = 10 * np.polyfit(healthy["truth"], healthy["prediction"], 1)[0]
     assert 0 < row["95% from"] < shrunk + 1
     assert shrunk - 1 < row["to"]
+
+
+def test_with_studies_held_out_the_others_are_predicted_without_their_study(cohort):
+    design = plan(cohort, "age", folds="study", where=["sex=male"])
+    assert [design.folds[index].name for index in design.others.fold] == design.others.adata.obs[
+        "study"
+    ].tolist()

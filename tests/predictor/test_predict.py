@@ -117,3 +117,23 @@ def test_a_blood_clock_carries_over_to_another_cohort_and_its_symbols(shared):
     assert result.scores.loc[0, "r2"] >= 0.58
     assert result.details["unusual"].mean() < 0.3
     assert bulkrna.predict(model, shared / "cohorts/cancer_platelets.h5ad")["unusual"].all()
+
+
+def test_logged_tpm_does_not_pass_for_counts(clock, new):
+    per_base = new.X / np.random.default_rng(0).lognormal(0, 1, new.n_vars)
+    with pytest.raises(InputError, match="conversion cannot be trusted"):
+        bulkrna.predict(
+            clock, in_unit(new, np.log2(per_base / per_base.sum(axis=1, keepdims=True) * 1e6 + 1))
+        )
+
+
+def test_a_missing_value_counts_as_a_missing_gene(clock, new):
+    logs = np.log2(cpm(new[:5]) + 1)
+    without = bulkrna.predict(clock, in_unit(new[:5], logs, "log2")[:1, 40:])
+    logs[0, :40] = logs[1, :200] = np.nan
+    table = bulkrna.predict(clock, in_unit(new[:5], logs, "log2"))
+    assert table["prediction"][0] == pytest.approx(without["prediction"][0], abs=1e-2)
+    assert table["unusual"].tolist() == [False, True, False, False, False]
+    logs[:, :200] = np.nan
+    with pytest.raises(InputError, match="--genes-of"):
+        bulkrna.predict(clock, in_unit(new[:5], logs, "log2"))

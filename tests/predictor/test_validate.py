@@ -44,9 +44,19 @@ def test_one_class_against_the_rest_keeps_its_threshold(halves, new, tmp_path):
     assert result.scores.loc[0, "sensitivity"] == pytest.approx(recall_score(sick, said))
     assert result.scores.loc[0, "specificity"] == pytest.approx(recall_score(~sick, ~said))
     assert len(section(result, "disease_a against").table) == 1 + 4
+    controls = bulkrna.validate(model, new[~sick], "diagnosis", out=tmp_path / "controls.csv")
+    assert controls.scores.loc[0, "specificity"] == result.scores.loc[0, "specificity"]
 
 
 def test_labels_that_the_model_does_not_know_are_refused(cohort):
     model = bulkrna.fit(cohort, "diagnosis", method="linear", where="diagnosis!=disease_b", folds=2)
     with pytest.raises(InputError, match="holds 'disease_b', but the model knows"):
         bulkrna.validate(model, cohort, "diagnosis")
+
+
+def test_donors_are_recognised_by_the_column_that_grouped_the_training_data(cohort):
+    cohort.obs = cohort.obs.rename(columns={"donor": "household"})
+    model = bulkrna.fit(cohort, "age", method="ridge_by_tissue", group="household", folds=2)
+    cohort.obs_names = "again_" + cohort.obs_names
+    assert bulkrna.validate(model, cohort, "age").scores.loc[0, "scoring"] == "training donors"
+    assert bulkrna.validate(model, cohort, "age", unrelated=True).scores.loc[0, "scoring"] == "external"
