@@ -61,7 +61,7 @@ class Normaliser(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the genes and their statistics from an AnnData, DataFrame or array."""
-        vars(self).pop("_statistics", None)
+        self.__dict__.pop("_statistics", None)
         return self.partial_fit(X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -140,7 +140,7 @@ class Normaliser(TransformerMixin, BaseEstimator):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         normaliser = cls(**state["params"])
-        vars(normaliser).update({key: np.array(state[key], dtype=dtype) for key, dtype in _STATE.items()})
+        normaliser.__dict__.update({key: np.array(state[key], dtype=dtype) for key, dtype in _STATE.items()})
         normaliser.unit_, normaliser.n_features_in_ = state["unit_"], len(state["genes_in_"])
         return normaliser
 

@@ -39,7 +39,7 @@ class _Perceptron(BaseEstimator):
         train, stop = map(torch.from_numpy, holdout(len(y_n), groups, 0.125, self.seed, y_n))
         device = "cuda" if torch.cuda.is_available() else "cpu"
         x, y = (
-            torch.as_tensor(np.require(x_ng, requirements="CW"), device=device),
+            torch.as_tensor(np.require(x_ng, requirements=["C", "W"]), device=device),
             torch.tensor(y_n, device=device),
         )
         n_batches = -(-len(train) // int(np.clip(len(train) // _BATCHES_AN_EPOCH, 32, 256)))
@@ -49,9 +49,8 @@ class _Perceptron(BaseEstimator):
             first, *rest = network.parameters()
             # Adam moves every weight by the same step, which adds up over thousands of genes.
             first_rate = self.learning_rate * min(1, 500 / x.shape[1])
-            optimiser = torch.optim.AdamW(
-                [{"params": [first], "lr": first_rate}, {"params": rest}], self.learning_rate, fused=True
-            )
+            layers: list[dict[str, Any]] = [{"params": [first], "lr": first_rate}, {"params": rest}]
+            optimiser = torch.optim.AdamW(layers, self.learning_rate, fused=True)
             # A large random start is noise that a few hundred samples never train away.
             first.data *= 0.1
             best_loss, best_epoch = np.inf, 0

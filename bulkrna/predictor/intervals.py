@@ -9,6 +9,7 @@ from sklearn.linear_model import QuantileRegressor
 
 COVERAGE = 0.9
 _FEWEST_DONORS_TO_ADAPT = 80
+_FEWEST_TO_WIDEN = 10
 _MOST_ROWS = 4000
 _WIDENINGS = np.geomspace(1, 8, 100)
 
@@ -47,14 +48,9 @@ class Intervals(BaseEstimator):
             outside_n, level, weights=weight_n, method="inverted_cdf"
         )
 
-        for self.widening_ in _WIDENINGS if new_studies is not None and len(new_studies) else []:
+        if new_studies is not None:
             # Samples that do not look unusual are not widened, so they cannot set the factor.
-            unusual = new_studies[new_studies["novelty"] > self.unusual_.mean()]
-            if (
-                len(unusual) < 10
-                or np.average(self.covers(unusual), weights=_donor_weights(unusual)) >= COVERAGE
-            ):
-                break
+            self._widen_to_cover(new_studies[new_studies["novelty"] > self.unusual_.mean()])
         return self
 
     def bounds(self, samples: pd.DataFrame) -> np.ndarray:
@@ -67,6 +63,12 @@ class Intervals(BaseEstimator):
     def covers(self, errors: pd.DataFrame) -> np.ndarray:
         lower_n, upper_n = self.bounds(errors).T
         return (lower_n <= errors["truth"].to_numpy()) & (errors["truth"].to_numpy() <= upper_n)
+
+    def _widen_to_cover(self, errors: pd.DataFrame) -> None:
+        for widening in _WIDENINGS if len(errors) >= _FEWEST_TO_WIDEN else []:
+            self.widening_ = float(widening)
+            if np.average(self.covers(errors), weights=_donor_weights(errors)) >= COVERAGE:
+                return
 
     def _inputs(self, samples: pd.DataFrame) -> np.ndarray:
         low_2, high_2 = self.range_

@@ -87,7 +87,7 @@ class Model:
         return table
 
     def donor_column_in(self, adata: AnnData) -> str | None:
-        """Return the column that named the training donors, if the cohort has it and it is not a usual one."""
+        """Return the column that named the training donors, if the cohort has it under an unusual name."""
         usual = find_donors(adata).columns
         return next(
             (name for name in self.about["donor_columns"] if name in adata.obs and name not in usual), None

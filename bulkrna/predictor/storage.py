@@ -80,5 +80,8 @@ def _is_our_estimator(name: str) -> bool:
     if not module.startswith("bulkrna."):
         return False
     found = getattr(importlib.import_module(module), attribute, None)
-    is_ours = isinstance(found, type) and found.__module__ == module
-    return is_ours and (issubclass(found, BaseEstimator) or is_dataclass(found))
+    return (
+        isinstance(found, type)
+        and found.__module__ == module
+        and (issubclass(found, BaseEstimator) or is_dataclass(found))
+    )

@@ -62,7 +62,7 @@ def roc(predictions: pd.DataFrame) -> Figure:
     figure, axes = new_axes(2.8, 2.8)
     classes = np.unique(predictions["truth"].to_numpy(str))
     curves = [roc_curve(predictions["truth"] == name, predictions[f"p_{name}"])[:2] for name in classes]
-    legend_beside(axes, [axes.plot(*curve, linewidth=1.4)[0] for curve in curves], classes)
+    legend_beside(axes, [axes.plot(*curve, linewidth=1.4)[0] for curve in curves], list(classes))
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
     axes.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
     return figure

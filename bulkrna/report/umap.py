@@ -45,7 +45,7 @@ def _scatter(xy: np.ndarray, by: pd.Series) -> Figure:
     figure, axes = new_axes(3.2, 2.8)
     dots = {"s": np.clip(4000 / len(xy), 2, 14), "linewidths": 0, "rasterized": True}
     if pd.api.types.is_float_dtype(by):
-        figure.colorbar(axes.scatter(*xy.T, c=by, **dots))
+        figure.colorbar(axes.scatter(xy[:, 0], xy[:, 1], c=by, **dots))
     else:
         levels = sorted(by.value_counts().index[: len(COLOURS)])
         rest = ~by.isin(levels).to_numpy()

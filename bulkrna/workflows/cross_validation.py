@@ -86,7 +86,8 @@ def cross_validate(
     for note in design.notes:
         logger.info(note)
 
-    setup = Setup(design.target.task, q.seed, **{"scratch": out} | for_methods)
+    for_methods = {"scratch": out} | for_methods
+    setup = Setup(design.target.task, q.seed, **for_methods)
     setup.check(design.adata, design.target.column)
     if setup.weights is not None:
         setup.tabpfn_weights  # noqa: B018 (named weights that cannot be had stop the run at once)
