@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 _BLOCK_ROWS = 512
+_PANEL_COLUMNS = 256
 
 
 def tensor(values: np.ndarray) -> Tensor:
     """Move an array to where the work is done. On a CPU the two may share memory."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    return torch.as_tensor(np.require(values, requirements="CW"), device=device)
+    return torch.as_tensor(np.require(values, requirements=["C", "W"]), device=device)
 
 
 def array(values: Tensor) -> np.ndarray:
@@ -29,7 +30,8 @@ def products(a_mg: Tensor, b_ng: Tensor) -> Tensor:
     """Return the dot product of each row of `a` with each row of `b`."""
     if a_mg.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
         # oneDNN uses AVX-512 on AMD processors too, where it is twice as fast as torch's default, MKL.
-        return torch.ops.mkldnn._linear_pointwise(a_mg, b_ng, None, "none", [], "")
+        # On strided input it falls back to a kernel that is hundreds of times slower.
+        return torch.ops.mkldnn._linear_pointwise(a_mg.contiguous(), b_ng.contiguous(), None, "none", [], "")
     return a_mg @ b_ng.T
 
 
@@ -46,13 +48,25 @@ def gram(x_ng: Tensor, total_nn: Tensor | None = None) -> Tensor:
     return total_nn
 
 
+def cholesky(matrix_nn: Tensor) -> Tensor:
+    """Overwrite the lower triangle of a positive definite matrix with its factor, and return the matrix."""
+    # Working by panels puts most of the arithmetic in `products`, which halves the time on a CPU.
+    width = _PANEL_COLUMNS if matrix_nn.is_cpu and len(matrix_nn) > 4 * _PANEL_COLUMNS else len(matrix_nn)
+    for start in range(0, len(matrix_nn), width):
+        stop = start + width
+        panel = matrix_nn[start:, start:stop]
+        if start:
+            panel -= products(matrix_nn[start:, :start], matrix_nn[start:stop, :start])
+        panel[:width] = corner = torch.linalg.cholesky(panel[:width])
+        if stop < len(matrix_nn):
+            inverse = torch.linalg.solve_triangular(corner, torch.eye(width), upper=False)
+            panel[width:] = products(panel[width:], inverse)
+    return matrix_nn
+
+
 def solve(matrix_nn: Tensor, right_nc: Tensor) -> Tensor:
-    """Solve a positive definite system, whose diagonal is raised if rounding has left it indefinite."""
-    # The matrix is symmetric, and its transpose is the layout that LAPACK wants.
-    factor_nn, failed = torch.linalg.cholesky_ex(matrix_nn.T)
-    if failed:
-        matrix_nn.diagonal().add_(1e-5 * matrix_nn.trace())
-        factor_nn = torch.linalg.cholesky(matrix_nn.T)
+    """Solve a positive definite system, overwriting its matrix."""
+    factor_nn = cholesky(matrix_nn)
     half_nc = torch.linalg.solve_triangular(factor_nn, right_nc, upper=False)
     return torch.linalg.solve_triangular(factor_nn.T, half_nc, upper=True)
 

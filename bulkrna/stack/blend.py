@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator
 
 # The experts are so alike that unconstrained weights mostly fit noise.
-_WEIGHT_DEVIATION = 0.1
+_WEIGHT_DEVIATION = 0.2
 _SHARPEST = 40
 
 

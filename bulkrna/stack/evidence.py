@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bulkrna.stack.algebra import array, take_columns, tensor
+from bulkrna.stack.algebra import array, cholesky, take_columns, tensor
 from bulkrna.stack.kernel_ridge import KernelRidge
 
 _PENALTY = 0.3
@@ -29,7 +29,7 @@ def gene_evidence(
     squares_smg = (weights_nsmc.flatten(1).T @ x_ng).unflatten(0, weights_nsmc.shape[1:]).square().sum(dim=2)
 
     # A coefficient's variance is its mean square for random targets, so one estimate serves every set.
-    factor_nn = torch.linalg.cholesky(KernelRidge(gram_nn.clone(), donor_n).system(_PENALTY).T)
+    factor_nn = cholesky(KernelRidge(gram_nn.clone(), donor_n).system(_PENALTY))
     noise_np = tensor(np.random.default_rng(seed).standard_normal((len(y_nc), _PROBES), dtype=np.float32))
     dual_np = torch.linalg.solve_triangular(factor_nn.T, noise_np, upper=True)
     squares_smg[:, 1] /= (dual_np.T @ x_ng).square().mean(dim=0) + 1e-6

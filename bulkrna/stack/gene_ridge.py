@@ -75,9 +75,7 @@ def _tune(
 
 
 def _ridge(gram_gg: Tensor, moment_gc: Tensor, penalty_g: Tensor) -> Tensor:
-    # The penalty is added in place and taken off again, since a copy would be 400 MB.
-    diagonal_g = gram_gg.diagonal().clone()
-    gram_gg.diagonal().add_(penalty_g)
-    coef_gc = solve(gram_gg, moment_gc)
-    gram_gg.diagonal().copy_(diagonal_g)
-    return coef_gc
+    system_gg = gram_gg.clone()
+    # With few genes and many samples, a small penalty would be lost in the rounding of the sums.
+    system_gg.diagonal().add_(penalty_g.clamp(min=1e-6 * float(gram_gg.trace())))
+    return solve(system_gg, moment_gc)

@@ -11,6 +11,7 @@ from bulkrna.stack.recipes import RECIPES
 _MOST_FLATTENED = 100
 # The share of its log excess over the last flattened component that each one loses.
 _FLATTENING = 0.7
+_NEIGHBOURHOOD_COMPONENTS = 10
 
 
 class Kernel(BaseEstimator):
@@ -46,6 +47,11 @@ class Kernel(BaseEstimator):
             lost_nk = dot_nn @ tensor(self.to_lost_)
             dot_nn.addmm_(lost_nk, lost_nk.T, alpha=-1)
             self.lost_ = array(lost_nk)
+        if recipe.local:
+            value_k, vector_nk = leading_eigenpairs(dot_nn, _NEIGHBOURHOOD_COMPONENTS, self.seed)
+            # Scaled so that two samples lie a squared distance of two apart on average.
+            self.to_place_ = array(vector_nk * (len(x_ng) / value_k.sum() / value_k).sqrt())
+            self.place_ = array(dot_nn @ tensor(self.to_place_))
         self.length_ = array(dot_nn.diagonal().clone())
         self.scale_ = max(float(self.length_.mean()), 1e-6)
         return self._shaped(dot_nn, tensor(self.length_))
@@ -65,8 +71,18 @@ class Kernel(BaseEstimator):
         return take_columns(x_ng, tensor(self.genes_)) if len(self.genes_) < x_ng.shape[1] else x_ng
 
     def _shaped(self, dot_mn: Tensor, length_m: Tensor) -> Tensor:
-        if not (decay := RECIPES[self.expert].decay):
+        recipe = RECIPES[self.expert]
+        if recipe.local:
+            place_mk, place_nk = dot_mn @ tensor(self.to_place_), tensor(self.place_)
+            near_mn = _radial(place_mk @ place_nk.T, place_mk.square().sum(1), place_nk.square().sum(1), 2)
+            return dot_mn.div_(self.scale_).mul_(near_mn + 0.5).add_(near_mn, alpha=0.3).div_(1.5)
+        if not recipe.decay:
             return dot_mn.div_(self.scale_)
         # Two samples lie a squared distance of twice `scale_` apart on average.
-        half_distance_mn = dot_mn.neg_().add_(length_m[:, None], alpha=0.5).add_(tensor(self.length_) / 2)
-        return half_distance_mn.mul_(-decay / self.scale_).exp_().div_(1 - np.exp(-decay))
+        likeness_mn = _radial(dot_mn, length_m, tensor(self.length_), recipe.decay / self.scale_)
+        return likeness_mn.div_(1 - np.exp(-recipe.decay))
+
+
+def _radial(dot_mn: Tensor, length_m: Tensor, length_n: Tensor, rate: float) -> Tensor:
+    """Turn dot products, in place, into exp(-rate * half the squared distance). Lengths are squared."""
+    return dot_mn.sub_(length_m[:, None] / 2).sub_(length_n / 2).mul_(rate).exp_()

@@ -21,11 +21,12 @@ class KernelRidge:
         # A large constant part would swamp the smallest penalties in float32.
         self._mean_n = kernel_nn.mean(dim=0)
         self._kernel_nn = kernel_nn.sub_(self._mean_n).sub_(self._mean_n[:, None] - self._mean_n.mean())
-        self._error_nn = torch.where(donor_n[:, None] == donor_n, _SHARED_ERROR, 0.0).fill_diagonal_(1)
+        self._same_donor_nn = donor_n[:, None] == donor_n
 
     def system(self, penalty: float) -> Tensor:
         """Return the covariance of the training targets under the model."""
-        return torch.add(self._kernel_nn, self._error_nn, alpha=penalty)
+        system_nn = self._same_donor_nn.float().mul_(penalty * _SHARED_ERROR).fill_diagonal_(penalty)
+        return system_nn.add_(self._kernel_nn)
 
     def fit(self, y_nc: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
         """Return the dual weights and intercept: predictions are `kernel_mn @ dual_nc + intercept_c`."""

@@ -103,7 +103,7 @@ class Panel(BaseEstimator):
             if name in RECIPES:
                 kernel_mn, selected = kernels[name], float(RECIPES[name].supervised)
             else:
-                kernel_mn, selected = torch.lerp(*(kernels[part] for part in JOINED), 0.5), 0.5
+                kernel_mn, selected = torch.lerp(kernels[JOINED[0]], kernels[JOINED[1]], 0.5), 0.5
             if alike_mn is not None:
                 kernel_mn = kernel_mn * (1 + 3 * alike_mn) / 4 if name == WITHIN else kernel_mn
                 kernel_mn = kernel_mn + alike_mn

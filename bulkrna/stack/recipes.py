@@ -17,6 +17,7 @@ class Recipe:
         most_genes: Only this many of the heaviest genes are read.
         flatten: Shrink the leading components, which are mostly tissue and batch, towards the rest.
         decay: How fast a radial kernel falls with squared distance. Zero gives a linear kernel.
+        local: Let a linear fit vary along the leading components, as if each tissue had its own.
     """
 
     view: str
@@ -26,6 +27,7 @@ class Recipe:
     most_genes: int | None = None
     flatten: bool = False
     decay: float = 0
+    local: bool = False
 
     @property
     def supervised(self) -> bool:
@@ -42,11 +44,12 @@ class Recipe:
 RECIPES = {
     "ridge": Recipe("scores"),
     "logs": Recipe("logs"),
-    "radial": Recipe("logs", variance=1, decay=1),
+    "local": Recipe("logs", variance=1, local=True),
     "flattened": Recipe("scores", variance=1, flatten=True, decay=1),
-    "correlated": Recipe("scores", variance=1, correlation=1, most_genes=2000),
+    "even": Recipe("scores", flatten=True, decay=0.7),
     "reweighted": Recipe("scores", variance=1, effect=1, most_genes=2000, decay=0.5),
     "sparse": Recipe("logs", effect=2, most_genes=1000, decay=0.5),
+    "markers": Recipe("scores", variance=1, correlation=1, effect=1, most_genes=500, decay=0.5),
 }
 # Two more experts read the mean of these kernels, for targets with a few strong genes over many weak ones.
 # The second exists only with covariates, and learns most from the samples that share them.
