@@ -119,4 +119,5 @@ def stack(
         (3,)
     """
     estimator = {"regression": StackRegressor, "classification": StackClassifier}[task]
-    return estimator(resolve_weights(weights), seed, tuple(covariates))
+    columns = (covariates,) if isinstance(covariates, str) else tuple(covariates)
+    return estimator(resolve_weights(weights), seed, columns)

@@ -31,14 +31,19 @@ class GeneRidge(BaseEstimator):
         self.n_selected = n_selected
 
     def fit(self, read: Reader, y_nc: np.ndarray, split: Split, held_hg: np.ndarray) -> Self:
-        """Tune on the split, whose held-out genes are given, then refit on both its parts."""
+        """Tune on the split, whose held-out genes are given, then refit on all rows."""
         train, held = split
         x_hg, y_hc, n_genes = tensor(held_hg), y_nc[held], held_hg.shape[1]
         # Genes and targets are centred on the whole cohort, so no intercept is needed.
         gram_gg, moment_gc = x_hg.new_zeros(n_genes, n_genes), x_hg.new_zeros(n_genes, y_nc.shape[1])
-        for rows, z_ng in read(train):
-            _add(gram_gg, moment_gc, tensor(z_ng), tensor(y_nc[rows]))
 
+        def add(rows: np.ndarray) -> None:
+            for chunk, z_ng in read(rows):
+                x_gn = tensor(z_ng).T.contiguous()
+                gram(x_gn, gram_gg)
+                moment_gc.addmm_(x_gn, tensor(y_nc[chunk]))
+
+        add(train)
         plain_g = x_hg.new_full((n_genes,), n_genes)
         plain_g, plain_gc = _tune(gram_gg, moment_gc, plain_g, x_hg, y_hc)
         weight_g = plain_gc.square().sum(dim=1) + 1e-20
@@ -49,7 +54,7 @@ class GeneRidge(BaseEstimator):
         self.selected_ = array(chosen)
         self.held_out_ = np.stack([array(x_hg @ plain_gc), array(x_hs @ sparse_sc)], axis=-1)
 
-        _add(gram_gg, moment_gc, x_hg, tensor(y_hc))
+        add(np.setdiff1d(np.arange(len(y_nc)), train))
         gram_ss = take_columns(gram_gg[chosen], chosen)
         self.coef_ = np.zeros((n_genes, y_nc.shape[1], 2), dtype=np.float32)
         self.coef_[:, :, 0] = array(_ridge(gram_gg, moment_gc, plain_g))
@@ -58,11 +63,6 @@ class GeneRidge(BaseEstimator):
 
     def predict(self, z_mg: np.ndarray) -> np.ndarray:
         return np.tensordot(z_mg, self.coef_, axes=1)
-
-
-def _add(gram_gg: Tensor, moment_gc: Tensor, x_ng: Tensor, y_nc: Tensor) -> None:
-    gram(x_ng.T.contiguous(), gram_gg)
-    moment_gc.addmm_(x_ng.T, y_nc)
 
 
 def _tune(

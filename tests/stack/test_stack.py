@@ -5,6 +5,7 @@ from anndata import AnnData
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import balanced_accuracy_score, r2_score
+from sklearn.utils.estimator_checks import check_estimator
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.errors import InputError
@@ -38,11 +39,11 @@ def model(request, parts):
     return fit(request.param, parts[0], groups=parts[0].obs["donor"])
 
 
-def test_it_predicts_new_donors_about_as_well_as_ridge_or_better(model, parts):
+def test_it_predicts_new_donors_better_than_ridge(model, parts):
     (train, test), task = parts, "classification" if hasattr(model, "classes_") else "regression"
     ridge = make_method("ridge", task).fit(train, train.obs[TARGETS[task]], train.obs["donor"])
     truth = test.obs[TARGETS[task]]
-    assert model.score(test, truth) > max(0.6, ridge.score(test, truth) - 0.03)
+    assert model.score(test, truth) > max(0.6, ridge.score(test, truth))
 
 
 def test_a_sample_alone_gets_its_answer_in_a_batch(model, parts):
@@ -188,3 +189,8 @@ def test_with_nothing_to_learn_it_predicts_the_average():
 def test_unusable_targets_and_groups_are_refused(y, groups, message):
     with pytest.raises(InputError, match=message):
         fit("classification", np.eye(4), list(y), groups)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_keeps_scikit_learns_contract():
+    check_estimator(stack("regression", "bundled"))
