@@ -6,4 +6,4 @@ model:
         task: classification
         members: 4
 trainer:
-  max_steps: 6000
+  max_steps: 2900

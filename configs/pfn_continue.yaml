@@ -1,6 +1,6 @@
 # Continue from the bundled weights, on tasks drawn from your own unlabelled samples. Goes after
 # configs/pfn.yaml (and configs/pfn_classifier.yaml) or configs/tabflex.yaml, with --data.source.path FILE.
-# To draw from a VAE, add --data.source bulkrna.training.pfn_sources.VAERows and give its checkpoint as the path.
+# For a VAE, add --data.source bulkrna.training.pfn_sources.VAERows and give its checkpoint as the path.
 model:
   init_args:
     learning_rate: 5e-4

@@ -43,6 +43,10 @@ class PriorFitting(LightningModule):
         self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return loss
 
+    def on_train_batch_end(self, *args: Any) -> None:  # type: ignore[override]
+        # Lightning validates after a stop but not at `max_steps`, and the last weights are usually the best.
+        self.trainer.should_stop |= self.trainer.global_step >= self.trainer.max_steps
+
     def validation_step(self, batch: tuple[Tensor, Tensor, Tensor]) -> None:
         self.log("val_loss", self.loss(*batch), prog_bar=True, batch_size=1, sync_dist=True)
 

@@ -47,7 +47,7 @@ class SyntheticTasks(LightningDataModule):
         assert self.trainer is not None
         batches = self._batches(_TRAINING, self.epoch_batches)
         sampler = _NextNumbers(batches, self.trainer)
-        return DataLoader(batches, batch_size=None, sampler=sampler, num_workers=self.num_workers)
+        return _ResumableLoader(batches, batch_size=None, sampler=sampler, num_workers=self.num_workers)
 
     def val_dataloader(self) -> DataLoader[Tasks]:
         batches = self._batches(_VALIDATION, self.validation_batches)
@@ -72,6 +72,16 @@ class _Batches(Dataset[Tasks]):
 
     def __getitem__(self, number: int) -> Tasks:
         return self.prior.draw(np.random.default_rng([*self.seeds, number]), self.source, self.task)
+
+
+class _ResumableLoader(DataLoader[Tasks]):
+    """Tells Lightning that resuming within an epoch is safe. The step count is all the state it needs."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass
 
 
 class _NextNumbers(DistributedSampler[int]):

@@ -65,10 +65,10 @@ class Prior:
         q = min(int(np.clip(m // 2, 48, 128)), source.most_rows - m)
         samples = source.draw(rng, m, q)
         kind = KINDS[rng.choice(len(KINDS), p=self._odds / self._odds.sum())]
-        c = 1 if task == "regression" else 2 + rng.choice(9, p=_CLASS_COUNT_ODDS)
+        c = 1 if task == "regression" else 2 + int(rng.choice(9, p=_CLASS_COUNT_ODDS))
         c = min(c, max(2, m // 10))
 
-        n_experts = min(rng.integers(1, 10), max(1, 64 // c)) if kind == "predictions" else 0
+        n_experts = min(int(rng.integers(1, 10)), max(1, 64 // c)) if kind == "predictions" else 0
         shared_nd = self._columns(rng, samples, kind, m)
         width = min(shared_nd.shape[1] + n_experts * c, self.columns[1])
         # A row costs about as much as 24 more cells.

@@ -61,6 +61,11 @@ def test_training_lowers_the_validation_loss(tmp_path):
     assert losses.iloc[-1] < losses.iloc[0]
 
 
+def test_the_last_weights_are_validated_even_within_an_epoch(tmp_path):
+    cli.train(pfn_args(tmp_path, steps=3))
+    assert logged(tmp_path)["val_loss"].count() == 2
+
+
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
     last = ("--model.cooldown=0.1", "--stopping.monitor=none")
     cli.train(pfn_args(tmp_path / "whole", *last, steps=6))
