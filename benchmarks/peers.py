@@ -3,7 +3,8 @@
     python benchmarks/peers.py
 
 Every method starts from the values as read, and is run once on a toy cohort first so that imports are not
-timed. The elastic net and XGBoost are the `elastic_net` and `xgboost` methods. `ratio` is GeneICL's time
+timed. `elastic_net` and `xgboost` are our methods of those names. `stock_elastic_net` differs for numeric
+targets only, where it is scikit-learn's `ElasticNetCV` with its default search. `ratio` is GeneICL's time
 over ours, on the cohorts that it finishes.
 """
 
@@ -16,21 +17,28 @@ from typing import Any
 import torch
 from folds import add_cohort_arguments, predict_folds, read_design, score_folds
 from geneicl_peer import MOST_SAMPLES, geneicl_method
+from sklearn.linear_model import ElasticNetCV
 
 from bulkrna.cohort.scores import METRICS
 from bulkrna.cohort.simulation import simulate
 from bulkrna.evaluation.design import Design, plan
+from bulkrna.features.normaliser import Normaliser
+from bulkrna.heads.tuned import DonorTuned
+from bulkrna.methods.pipeline import Method
 from bulkrna.methods.table import make_method
 
-PEERS = ("geneicl", "elastic_net", "xgboost")
+STOCK = "stock_elastic_net"
+PEERS = ("geneicl", "elastic_net", "xgboost", STOCK)
 
 
 def cross_validate(name: str, weights: str, design: Design, clock: Callable[[], float]) -> dict[str, float]:
     task = design.target.task
     if name == "geneicl":
         method = geneicl_method(task == "regression")
+    elif name == STOCK and task == "regression":
+        method = Method([("genes", Normaliser()), ("head", DonorTuned(ElasticNetCV()))])
     else:
-        method = make_method(name, task, weights=weights)
+        method = make_method("elastic_net" if name == STOCK else name, task, weights=weights)
     started = clock()
     tables = predict_folds(method, design)
     seconds, metric = clock() - started, METRICS[task][0]
