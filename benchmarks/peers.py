@@ -4,8 +4,8 @@
 
 Every method starts from the values as read, and is run once on a toy cohort first so that imports are not
 timed. `elastic_net` and `xgboost` are our methods of those names. `stock_elastic_net` differs for numeric
-targets only, where it is scikit-learn's `ElasticNetCV` with its default search. `ratio` is GeneICL's time
-over ours, on the cohorts that it finishes.
+targets only, where it is scikit-learn's `ElasticNetCV` with its default search; that is so slow that it runs
+only if named in `--peers`. `ratio` is GeneICL's time over ours, on the cohorts that it finishes.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from bulkrna.methods.pipeline import Method
 from bulkrna.methods.table import make_method
 
 STOCK = "stock_elastic_net"
-PEERS = ("geneicl", "elastic_net", "xgboost", STOCK)
+PEERS = ("geneicl", "elastic_net", "xgboost")
 
 
 def cross_validate(name: str, weights: str, design: Design, clock: Callable[[], float]) -> dict[str, float]:
@@ -48,7 +48,7 @@ def cross_validate(name: str, weights: str, design: Design, clock: Callable[[], 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_cohort_arguments(parser)
-    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=[*PEERS, STOCK])
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; use with one thread")
     args = parser.parse_args()
     clock = time.process_time if args.cpu_time else time.perf_counter
