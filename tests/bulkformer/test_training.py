@@ -86,7 +86,7 @@ def test_esm2_vectors_and_lengths_are_matched_by_gene(published, counts, genes):
     }
     adata = counts[:12, ::-1].copy()
     adata.var_names = ["NOVEL", *genes["symbol"][::-1][1:]]
-    options = files | {"learning_rate": 0.0, "pooled_genes": 10}
+    options = files | {"learning_rate": 1e-12, "pooled_genes": 10}
     module = PretrainInFold("bulkformer", max_epochs=1, options=options).fit(adata).module()
     torch.testing.assert_close(module.encoder.gene_vectors[1:], case["esm2"].flip(0)[1:])
     assert module.times_pooled_g.sum() == 10
