@@ -48,8 +48,10 @@ def on_confounding(result: Evaluation, method: str, confounders: list[Confounder
     worst = max(known, key=lambda each: each.alone)
     lead = result.scores.set_index("method").loc[method, metric] - chance
     if worst.alone - chance < max(0.05, _NOTABLE_SHARE * lead):
-        columns = " or ".join(each.column for each in known)
-        return f"Knowing the {columns} alone explains little (at best {name} {worst.alone:.2f})."
+        columns = ", ".join(each.column for each in known)
+        return (
+            f"No column that was checked ({columns}) explains much alone: at best {name} {worst.alone:.2f}."
+        )
     alone, within = f"Knowing the {worst.column} alone gives {name} {worst.alone:.2f}", worst.within
     if np.isnan(within):
         return f"{alone}, and none of its groups can be scored, so genes cannot be told apart from it."

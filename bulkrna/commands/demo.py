@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bulkrna.commands import main
 
-SUMMARY = "Pretrain, embed, evaluate and report on a simulated cohort, offline, in about a minute."
+SUMMARY = "Pretrain, embed, evaluate and report on a simulated cohort, offline, in under a minute."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

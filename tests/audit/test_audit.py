@@ -32,7 +32,7 @@ def test_a_label_that_only_follows_the_study_is_exposed():
 def test_a_real_signal_passes(cohort):
     result = bulkrna.evaluate(cohort, "age", methods="ridge,metadata_only", permutations=9)
     assert table(result, "permutation test")["p"].item() == 0.1
-    assert "explains little" in result.verdict[1]
+    assert "No column that was checked" in result.verdict[1]
     direct = bulkrna.evaluate(cohort, "age", methods="ridge", folds="study", audit=False)
     assert table(result, "held-out studies")["MAE"].iloc[-1] == pytest.approx(direct.scores.loc[0, "mae"])
     assert result.warnings == []
