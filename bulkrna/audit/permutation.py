@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from tqdm import trange
 
-from bulkrna.cohort.metadata import as_labels, find_column
+from bulkrna.cohort.metadata import find_column, role_labels
 from bulkrna.cohort.scores import METRIC_NAMES
 from bulkrna.evaluation.design import Design
 from bulkrna.evaluation.folds import stratified_folds
@@ -40,7 +40,7 @@ def permutation_section(
     """Score the method on shuffled labels. It is fitted again each time, unless it is a saved model."""
     obs, name, lead = design.adata.obs, outcome.entry.name, lead_metric(design)
     column = find_column(obs, "study")
-    studies = as_labels(obs[column]).fillna("").to_numpy() if column else np.zeros(len(obs))
+    studies = role_labels(obs, "study").fillna("").to_numpy()
     rng, null = np.random.default_rng(seed), []
     for index in trange(n_permutations, desc=f"Permuting {name}", delay=2, leave=False):
         y = shuffle_among_donors(design.target.y, design.donors.codes, studies, rng)

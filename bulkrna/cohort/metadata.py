@@ -83,6 +83,12 @@ def as_labels(values: pd.Series) -> pd.Series:
     return text.mask(values.isna().to_numpy() | text.str.lower().isin(_MISSING).to_numpy())
 
 
+def role_labels(obs: pd.DataFrame, role: str) -> pd.Series:
+    """Return the labels in the first column that spells a role or, without one, "" for every sample."""
+    column = find_column(obs, role)
+    return as_labels(obs[column]) if column else pd.Series("", obs.index)
+
+
 def find_donors(adata: AnnData, group: str | None = None) -> Donors:
     """Work out which samples come from the same donor.
 

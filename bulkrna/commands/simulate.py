@@ -16,9 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from bulkrna.cohort.simulation import simulate
-    from bulkrna.files import atomic_path
+    from bulkrna.reading.annotated import write_cohort
 
     adata = simulate(args.n_samples, args.n_genes, args.n_tissues, args.n_studies, args.seed)
-    with atomic_path(args.out) as scratch:
-        adata.write_h5ad(scratch)
+    write_cohort(adata, args.out)
     print(f"Wrote {args.out}: {adata.n_obs} simulated samples by {adata.n_vars} genes.")

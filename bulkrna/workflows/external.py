@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkrna.audit.run import add_audit
-from bulkrna.cohort.metadata import as_labels, find_column, find_donors
+from bulkrna.cohort.metadata import find_donors, role_labels
 from bulkrna.cohort.targets import Target, against_rest, read_target
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import is_clock
@@ -74,11 +74,10 @@ def score_externally(
             f"{table['unusual'].sum()} of the {len(table)} samples scored are unlike the training data."
         )
     if model.intervals is not None:
-        study = find_column(cohort.obs, "study")
         bounded = table.assign(
             truth=labels.y,
             donor=design.donors.codes,
-            study=as_labels(cohort.obs[study]).to_numpy() if study else "",
+            study=role_labels(cohort.obs, "study").to_numpy(),
         )
         text = "The model was trained on values from {:g} to {:g}.".format(*model.about["range"])
         result.sections.append(

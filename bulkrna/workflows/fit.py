@@ -12,7 +12,7 @@ from anndata import AnnData
 from sklearn.base import clone
 
 from bulkrna.audit.studies import HeldOutStudies
-from bulkrna.cohort.metadata import as_labels, find_column
+from bulkrna.cohort.metadata import role_labels
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.errors import InputError, some
@@ -137,13 +137,12 @@ def _uncertainty(
 
 
 def _errors(design: Design, outcome: Outcome, novelty_n3: np.ndarray) -> pd.DataFrame:
-    study = find_column(design.adata.obs, "study")
     facts = pd.DataFrame(
         {
             "truth": design.target.y,
             "novelty": novelty_n3[:, 0],
             "donor": design.donors.codes,
-            "study": as_labels(design.adata.obs[study]).to_numpy() if study else "",
+            "study": role_labels(design.adata.obs, "study").to_numpy(),
         }
     )
     tables = [
