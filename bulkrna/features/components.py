@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.decomposition import KernelPCA
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -81,3 +82,31 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_is_fitted(self)
         x_ng = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         return (x_ng - self.mean_g_) @ self.axes_gd_
+
+
+class KernelComponents(Components):
+    """Components of a radial kernel, on which a linear model is a smooth nonlinear one on the columns.
+
+    The kernel falls to exp(-2) at the mean squared distance between training rows. The leading components
+    are close to the straight ones, so little changes until there are rows enough to show a curve.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the axes of the training rows, which are kept."""
+        x_ng = validate_data(self, X, dtype=[np.float64, np.float32])
+        most = max(1, min(self.n_components, int(self.per_sample * len(x_ng))))
+        self.pca_ = KernelPCA(
+            most,
+            kernel="rbf",
+            gamma=1 / max(float(x_ng.var(axis=0).sum()), 1e-12),
+            eigen_solver="randomized" if len(x_ng) > 4 * most else "dense",
+            iterated_power=3,
+            random_state=self.seed,
+        ).fit(x_ng)
+        self._n_features_out = len(self.pca_.eigenvalues_)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the scores, of shape (n, d)."""
+        check_is_fitted(self)
+        return self.pca_.transform(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))

@@ -21,8 +21,10 @@ class SmallTabPFN(nn.Module):
         cell_width: The width of a cell's embedding, a multiple of 32. A row's is three times this.
         column_layers: Layers in which each cell reads a summary of its column.
         layers: Layers of attention between rows.
-        most_columns: The widest table it is given. `bulkrna` reduces wider ones to components.
+        most_columns: The widest table it is given.
         members: How many permuted views of a table `tabpfn` averages when it predicts.
+        compiled: Compile the layers that act on cells, which takes minutes and a C++ compiler, and
+            repays that in a long run.
     """
 
     def __init__(
@@ -31,8 +33,9 @@ class SmallTabPFN(nn.Module):
         cell_width: int = 32,
         column_layers: int = 1,
         layers: int = 3,
-        most_columns: int = 288,
+        most_columns: int = 512,
         members: int = 2,
+        compiled: bool = False,
     ) -> None:
         super().__init__()
         self.task, self.most_columns, self.members = task, most_columns, members
@@ -63,11 +66,23 @@ class SmallTabPFN(nn.Module):
             8 * torch.linspace(-3, 3, N_BUCKETS + 1).sinh() / torch.tensor(3.0).sinh()
         )
         start_as_linear_model(self.model)
+        if compiled:
+            self._compile_cell_layers()
 
     def forward(self, x_bnd: Tensor, context_bm: Tensor) -> Tensor:
         """Return logits over classes or buckets for the rows after the first m, of shape (b, n - m, c)."""
         # The architecture moves the first column to the end, and position is a hint that we want kept.
         return self.model(x_bnd.roll(1, dims=2).transpose(0, 1), context_bm.T.contiguous()).transpose(0, 1)
+
+    def _compile_cell_layers(self) -> None:
+        model: Any = self.model
+        # Every batch has its own shape, and a size of one is compiled apart from the rest.
+        torch._dynamo.config.recompile_limit = 32
+        for layer in model.feature_distribution_embedder.layers:
+            layer.cross_attn_block1.compile(dynamic=True)
+            layer.cross_attn_block2.compile(dynamic=True)
+        readout = model.column_aggregator.blocks[-1]
+        readout.forward_cross = torch.compile(readout.forward_cross, dynamic=True)
 
     def sensitive_parameters(self) -> list[nn.Parameter]:
         """Return the weights that act on cells. A wide row adds up their errors, so they need small steps."""

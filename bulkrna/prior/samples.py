@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bulkrna.errors import InputError
-from bulkrna.features.components import Components
+from bulkrna.features.components import Components, KernelComponents
 
 # 30 rows of context and 15 to predict.
 FEWEST_SAMPLES = 45
@@ -45,11 +45,12 @@ class Samples:
     donor_n: np.ndarray
     measured_ng: np.ndarray | None = None
 
-    def components(self, n_context: int, width: int) -> np.ndarray:
-        """Return exactly `width` component scores, with axes from the context rows alone."""
+    def components(self, n_context: int, width: int, curved: bool = False) -> np.ndarray:
+        """Return exactly `width` component scores, with straight or curved axes from the context alone."""
         # Principal components ignore rotations, so the genes themselves need not be made.
         x_nd = self.factors_nd * np.sqrt(self.spectrum_d)
-        scores_nd = Components(width, per_sample=1).fit(x_nd[:n_context]).transform(x_nd)
+        components = (KernelComponents if curved else Components)(width, per_sample=1)
+        scores_nd = components.fit(x_nd[:n_context]).transform(x_nd)
         return np.pad(scores_nd, ((0, 0), (0, width - scores_nd.shape[1])))
 
     def genes(self, rng: np.random.Generator, width: int) -> np.ndarray:
@@ -101,6 +102,9 @@ class Simulator(Source):
         factors_nd *= np.exp(rng.uniform(0, 0.4) * normal(rng, n, 1))
 
         tissue_n, batch_n = (self._clusters(rng, n)[donor_n] for _ in range(2))
+        if rng.random() < 0.4:
+            # A module that varies widely in one tissue may be silent in another.
+            factors_nd *= np.exp(rng.uniform(0, 0.7) * normal(rng, tissue_n.max() + 1, d))[tissue_n]
         for cluster_n, strongest in ((tissue_n, 1.5), (batch_n, 0.7)):
             offsets = normal(rng, cluster_n.max() + 1, d) * log_uniform(rng, 0.15, strongest)
             factors_nd += offsets[cluster_n]

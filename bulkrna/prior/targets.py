@@ -7,6 +7,7 @@ from bulkrna.prior.samples import Samples, log_uniform, normal, standardised
 # Each row's label is drawn this many times. The model sees one, and is scored against all, which steadies
 # the gradient without changing what the best prediction is.
 DRAWS = 12
+_WAVES = 32
 _BENDS = (np.abs, np.tanh, np.sign, np.square, np.sin, lambda x: np.maximum(x, 0))
 
 
@@ -15,8 +16,8 @@ def draw_signal(
 ) -> np.ndarray:
     """Draw `c` standardised functions of the drivers, which are gene modules or genes.
 
-    Each mixes dense weak effects with, at times, sparse strong ones, bends, an interaction, and offsets
-    and slopes that differ by tissue.
+    Each mixes dense weak effects with, at times, sparse strong ones, bends, an interaction, a smooth
+    surface over many drivers, and offsets and slopes that differ by tissue.
     """
     n, d = drivers_nd.shape
     scale_d = importance_d ** rng.uniform(0.1, 0.9) * np.exp(rng.uniform(0, 1) * normal(rng, d))
@@ -35,6 +36,12 @@ def draw_signal(
         parts.append(mixed(bend(strong_nd.clip(-3, 3) + 0.5 * normal(rng, len(strong)))))
     if rng.random() < 0.1:
         parts.append(np.tanh(mixed(strong_nd)) * np.tanh(mixed(strong_nd)))
+    if rng.random() < 0.2:
+        # Random waves add up to a draw from a Gaussian process with a radial kernel.
+        waves_dk = (
+            normal(rng, d, _WAVES) * (log_uniform(rng, 0.7, 2) * scale_d / np.linalg.norm(scale_d))[:, None]
+        )
+        parts.append(mixed(np.cos(drivers_nd @ waves_dk + rng.uniform(0, 2 * np.pi, _WAVES))))
     if rng.random() < 0.4:
         parts.append(normal(rng, n_tissues, c)[tissue_n])
     if rng.random() < 0.15:

@@ -12,6 +12,8 @@ from bulkrna.prior.targets import draw_classes, draw_logits, draw_signal, draw_v
 
 Kind = Literal["components", "genes", "predictions"]
 KINDS: tuple[Kind, ...] = ("components", "genes", "predictions")
+# The head shows a wider table of genes only as its components.
+_MOST_GENES = 256
 _CLASS_COUNT_ODDS = np.array([28, 20, 14, 9, 7, 7, 5, 5, 5]) / 100
 
 
@@ -42,7 +44,7 @@ class Prior:
     """
 
     rows: tuple[int, int] = (30, 4000)
-    columns: tuple[int, int] = (1, 256)
+    columns: tuple[int, int] = (1, 512)
     components: float = 0.6
     genes: float = 0.15
     predictions: float = 0.25
@@ -61,7 +63,7 @@ class Prior:
     def draw(self, rng: np.random.Generator, source: Source, task: str) -> Tasks:
         """Draw one batch. Its tasks share their samples, which cost more to make than labels do."""
         fewest, most = self.rows
-        m = min(round(fewest * (most / fewest) ** rng.beta(2, 4)), source.most_rows * 2 // 3)
+        m = min(round(fewest * (most / fewest) ** rng.beta(2, 3.6)), source.most_rows * 2 // 3)
         q = min(int(np.clip(m // 2, 48, 128)), source.most_rows - m)
         samples = source.draw(rng, m, q)
         kind = KINDS[rng.choice(len(KINDS), p=self._odds / self._odds.sum())]
@@ -97,13 +99,13 @@ class Prior:
     def _columns(self, rng: np.random.Generator, samples: Samples, kind: Kind, m: int) -> np.ndarray:
         fewest, most = self.columns
         if kind == "genes":
-            return samples.genes(rng, int(log_uniform(rng, fewest, most + 1)))
+            return samples.genes(rng, int(log_uniform(rng, fewest, max(fewest, min(most, _MOST_GENES)) + 1)))
         if kind == "components":
-            # Most often as many as `Components` keeps; narrower tables teach the same lesson for less.
-            width = max(fewest, min(most, m // 2))
+            # Most often as many as the head keeps; narrower tables teach the same lesson for less.
+            width = max(fewest, min(most, m // 2, max(256, m // 4)))
             if rng.random() < 0.55:
                 width = int(log_uniform(rng, max(fewest, min(4, width)), width + 1))
-            return samples.components(m, width)
+            return samples.components(m, width, curved=rng.random() < 0.25)
         sex_n = rng.integers(2, size=len(samples.tissue_n))
         covariates_nd = np.column_stack([samples.tissue_n, sex_n])[:, : rng.integers(3)]
         return np.hstack([samples.components(m, 16)[:, : rng.integers(17)], covariates_nd])

@@ -4,7 +4,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bulkrna.features import components
-from bulkrna.features.components import Components
+from bulkrna.features.components import Components, KernelComponents
 
 
 def table(n, g):
@@ -32,6 +32,15 @@ def test_axes_without_variance_are_left_out(dtype):
     assert not Components().fit_transform(np.ones((10, 4), dtype)).any()
 
 
-@parametrize_with_checks([Components()])
+def test_kernel_components_give_back_the_centred_radial_kernel():
+    x = table(30, 5)
+    squared = ((x[:, None] - x) ** 2).sum(axis=2)
+    centring = np.eye(30) - 1 / 30
+    scores = KernelComponents(per_sample=1).fit_transform(x)
+    expected = centring @ np.exp(-2 * squared / squared.mean()) @ centring
+    np.testing.assert_allclose(scores @ scores.T, expected, atol=1e-6)
+
+
+@parametrize_with_checks([Components(), KernelComponents()])
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
