@@ -35,12 +35,16 @@ def variants(model: Any, y_n: np.ndarray, test: AnnData) -> Iterator[tuple[str, 
 
     def refitted(experts: np.ndarray, n_components: int | None = None) -> tuple[Any, Opinions]:
         before, after = (
-            Opinions(predictions[..., experts], components[:, :n_components], covariates)
-            for predictions, components, covariates in (held_out, new)
+            each._replace(
+                predictions_mce=each.predictions_mce[..., experts],
+                components_mk=each.components_mk[:, :n_components],
+            )
+            for each in (held_out, new)
         )
         return clone(model.combiner_).fit(before, target), after
 
     yield "stack", model.combiner_.predict(new)
+    yield "without leaning", model.combiner_.predict(new._replace(distance_m=0 * new.distance_m))
     yield "blend alone", model.combiner_.from_blend(new)
     yield "TabPFN alone", model.combiner_.from_tabpfn(new)
     combiner, opinions = refitted(np.arange(len(names)), n_components=0)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bulkrna.errors import InputError
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.in_context import InContextHead, check_class_count, choose_rows, in_chunks
-from bulkrna.heads.views import views_of
+from bulkrna.heads.views import FEWEST_ROWS_FOR_CURVES, views_of
 from bulkrna.heads.weights import ESTIMATORS, Weights, read_weights, resolve_weights
 
 MOST_ROWS = 10_000
@@ -37,6 +37,7 @@ class TabPFNHead(InContextHead):
         rows_: The positions of the training rows that form the context.
         columns_: The positions of the columns that vary within it.
         context_: Those rows and columns; `labels_` is their target, as numbers.
+        curved_: Whether a wide context is shown as kernel components (see `views_of`).
     """
 
     task: ClassVar[str]
@@ -74,6 +75,7 @@ class TabPFNHead(InContextHead):
                 f"{limits.MAX_NUMBER_OF_FEATURES}: keep fewer genes, or reduce them as pca_tabpfn does."
             )
         self.context_, self.labels_ = x_nd[:, self.columns_], y_n[self.rows_]
+        self.curved_ = len(self.rows_) >= FEWEST_ROWS_FOR_CURVES
         self._engine = self._fit_models(specs, is_ours)
         return self
 
@@ -86,7 +88,8 @@ class TabPFNHead(InContextHead):
             # With nothing to learn from or nothing to learn, tabpfn would fail where the answer is plain.
             models = [DummyRegressor() if self.task == "regression" else DummyClassifier()]
         elif is_ours:
-            views = views_of(self.context_, specs.inference_config.MAX_NUMBER_OF_FEATURES, self.seed)
+            most_columns = specs.inference_config.MAX_NUMBER_OF_FEATURES
+            views = views_of(self.context_, most_columns, self.curved_, self.seed)
             each = max(1, (self.members or specs.inference_config.N_ESTIMATORS) // len(views))
             models = [make_pipeline(view, self._tabpfn(specs, each, i)) for i, view in enumerate(views)]
         else:

@@ -5,24 +5,33 @@ from sklearn.base import TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 
-from bulkrna.features.components import Components
+from bulkrna.features.components import Components, KernelComponents
+
+# The network was pretrained on no wider a table of correlated columns.
+_MOST_SHOWN_WHOLE = 288
+# With fewer rows than this, straight components predict at least as well as curved ones.
+FEWEST_ROWS_FOR_CURVES = 2000
 
 
-def views_of(x_nd: np.ndarray, most_columns: int, seed: int) -> list[Pipeline]:
+def views_of(x_nd: np.ndarray, most_columns: int, curved: bool, seed: int) -> list[Pipeline]:
     """Return the unfitted transformers whose tables TabPFN reads in turn, its answers being averaged.
 
     The small network weighs columns one by one, which is right when they are uncorrelated. So correlated
     columns are also shown as their principal components. A table too wide to be shown itself becomes the
-    components of its values, and those of its quantiles, which skewed genes cannot dominate. No view uses
-    the labels.
+    components of its values, and those of its quantiles, which skewed genes cannot dominate. If `curved`,
+    those are kernel components, and there are more of them. No view uses the labels.
     """
     n, d = x_nd.shape
+    wide = d > min(most_columns, _MOST_SHOWN_WHOLE)
 
     def components() -> list[TransformerMixin]:
-        width = min(Components().n_components, most_columns)
-        return [StandardScaler(), FunctionTransformer(np.nan_to_num), Components(width, seed=seed)]
+        if wide and curved:
+            reduce: Components = KernelComponents(most_columns, per_sample=0.25, seed=seed)
+        else:
+            reduce = Components(min(Components().n_components, most_columns), seed=seed)
+        return [StandardScaler(), FunctionTransformer(np.nan_to_num), reduce]
 
-    if d > most_columns:
+    if wide:
         views = [components(), [QuantileTransformer(n_quantiles=min(n, 50), subsample=None), *components()]]
     else:
         views = [[], components()] if _correlated(x_nd) else [[]]

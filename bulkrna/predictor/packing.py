@@ -83,7 +83,7 @@ def pack(value: Any, archive: ZipFile) -> Any:
             return StoredModule(member)
         return part
 
-    return _rewrite(value, store)
+    return rewrite(value, store)
 
 
 def unpack(value: Any, archive: ZipFile) -> Any:
@@ -118,20 +118,20 @@ def unpack(value: Any, archive: ZipFile) -> Any:
             return LogTpm.from_state(json.loads(part.state))
         return restore_weights(part) if isinstance(part, StoredWeights) else part
 
-    return _rewrite(value, restore)
+    return rewrite(value, restore)
 
 
-def _rewrite(value: Any, change: Callable[[Any], Any]) -> Any:
+def rewrite(value: Any, change: Callable[[Any], Any]) -> Any:
     """Copy containers and our own estimators, applying `change` to everything in them."""
     value = change(value)
     if type(value) in (list, tuple):
-        return type(value)(_rewrite(item, change) for item in value)
+        return type(value)(rewrite(item, change) for item in value)
     if type(value) is dict:
-        return {key: _rewrite(item, change) for key, item in value.items()}
+        return {key: rewrite(item, change) for key, item in value.items()}
     if isinstance(value, BaseEstimator) and type(value).__module__.startswith(
         ("bulkrna.", "sklearn.pipeline")
     ):
-        return _with_state(value, _rewrite(dict(value.__getstate__()), change))
+        return _with_state(value, rewrite(dict(value.__getstate__()), change))
     return value
 
 

@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator
 
 from bulkrna.errors import InputError, some
 from bulkrna.files import atomic_path
+from bulkrna.predictor.migrations import migrate
 from bulkrna.predictor.packing import pack, unpack
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ABOUT, _TABLES, _ESTIMATORS = "about.json", "tables.json", "estimators.skops"
 # Beyond what skops trusts of scikit-learn and numpy. None of these acts on anything when it is loaded.
 _TRUSTED = {
@@ -58,7 +59,7 @@ def read_model_file(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[st
                 raise InputError(
                     f"{path} names {some(strangers)}, which no model of ours holds, so it is not loaded."
                 )
-            parts = unpack(skops.io.loads(packed, trusted=trusted), archive)
+            parts = unpack(migrate(skops.io.loads(packed, trusted=trusted), version), archive)
             return about, json.loads(archive.read(_TABLES)), parts
         except InputError:
             raise

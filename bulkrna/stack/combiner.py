@@ -17,7 +17,7 @@ _MOST_ROWS = 2000
 class Combiner(BaseEstimator):
     """TabPFN reads a narrow table: the blended predictions, leading components and covariates.
 
-    Its share of the answer is a fixed half, so a score that names its weights always owes them that much.
+    It always counts as much as the blend, so a score that names its weights owes them that much.
     """
 
     def __init__(self, weights: Weights | str | None = None, seed: int = 0) -> None:
@@ -45,7 +45,18 @@ class Combiner(BaseEstimator):
 
 
 class NumberCombiner(Combiner):
+    """The further a sample lies from the training data, the more its answer leans on the steadiest expert.
+
+    That one is linear in all genes, so shifts in a few of them average out, and it can predict beyond the
+    training range, where TabPFN and the radial experts level off.
+    """
+
+    def predict(self, opinions: Opinions) -> np.ndarray:
+        steady_m, distance_m = self.steady_gain_ * opinions.steady_mc[:, 0], opinions.distance_m
+        return (super().predict(opinions) + distance_m * steady_m) / (1 + distance_m)
+
     def _fit(self, blend_hc: np.ndarray, held_out: Opinions, target: Target) -> None:
+        self.steady_gain_ = float(Blend().fit(held_out.steady_mc[..., None], target.y_nc).weights_[0])
         head = TabPFNHeadRegressor(self.weights, self.seed, _MOST_ROWS)
         self.head_ = head.fit(_narrow_table(blend_hc, held_out), target.y_n)
 

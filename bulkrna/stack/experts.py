@@ -15,6 +15,7 @@ from bulkrna.heads.mlp import MLPClassifier, MLPRegressor
 from bulkrna.stack.covariates import Covariates
 from bulkrna.stack.gene_ridge import GeneRidge
 from bulkrna.stack.panel import Panel
+from bulkrna.stack.recipes import STEADIEST
 from bulkrna.stack.tables import Opinions, Target, TrainingSet
 
 # The second level has few parameters, so further inner folds would cost more than they teach it.
@@ -46,15 +47,17 @@ class Experts(BaseEstimator):
 
     def held_out(self) -> Opinions:
         """Return what the experts said of training samples whose donors they had not seen."""
-        return Opinions(self.held_out_, self.panel_.components_, self.held_out_covariates_)
+        steady_hc, distance_h = self.held_out_[..., self.names_.index(STEADIEST)], np.zeros(len(self.rows_))
+        return Opinions(
+            self.held_out_, steady_hc, self.panel_.components_, self.held_out_covariates_, distance_h
+        )
 
     def opinions(self, X: Any) -> Opinions:
         """Return what the experts say of new samples."""
         covariates_mk = self.covariates_.transform(X)
         chunks = self._read(X, np.arange(len(covariates_mk)))
         parts = [self._predict(z_mg, covariates_mk[rows]) for rows, z_mg in chunks]
-        predictions_mce, components_mk = map(np.concatenate, zip(*parts, strict=True))
-        return Opinions(predictions_mce, components_mk, covariates_mk)
+        return Opinions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _fit(self, X: Any, target: Target, donor_n: np.ndarray, covariates_nk: np.ndarray) -> None:
         splits = stratified_splits(target.strata(), donor_n, seed=self.seed)
@@ -79,7 +82,7 @@ class Experts(BaseEstimator):
         data = TrainingSet(z_ng, level_g, spread_g, y_nc, donor_n, covariates_nk, self.covariates_.numeric_)
         self.panel_ = Panel(self.seed).fit(data, splits)
 
-    def _predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> Opinions:
         return self.panel_.predict(z_mg, covariates_mk)
 
     def _read(self, X: Any, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -126,10 +129,11 @@ class LargeExperts(Experts):
         self.names_, self.rows_ = [*self.panel_.experts_, "ridge_all", "reweighted_all", "mlp"], held
         self.held_out_ = np.dstack([self.panel_.held_out_, self.ridge_.held_out_, self._mlp(held_hs)])
 
-    def _predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> Opinions:
         z_ms = np.take(z_mg, self.ridge_.selected_, axis=1)
-        kernels_mce, components_mk = self.panel_.predict(z_ms, covariates_mk)
-        return np.dstack([kernels_mce, self.ridge_.predict(z_mg), self._mlp(z_ms)]), components_mk
+        kernels = self.panel_.predict(z_ms, covariates_mk)
+        all_mce = np.dstack([kernels.predictions_mce, self.ridge_.predict(z_mg), self._mlp(z_ms)])
+        return kernels._replace(predictions_mce=all_mce)
 
     def _mlp(self, z_ms: np.ndarray) -> np.ndarray:
         if self.share_ is None:

@@ -12,6 +12,7 @@ _MOST_FLATTENED = 100
 # The share of its log excess over the last flattened component that each one loses.
 _FLATTENING = 0.7
 _NEIGHBOURHOOD_COMPONENTS = 10
+_LONELIEST_SHARE = 0.1
 
 
 class Kernel(BaseEstimator):
@@ -23,6 +24,8 @@ class Kernel(BaseEstimator):
 
     Attributes:
         genes_: The positions of the genes read, and `root_weight_` the factor on each.
+        least_likeness_: For a radial kernel, the mean likeness to the others that all but the loneliest
+            training samples reach.
     """
 
     def __init__(self, expert: str = "ridge", seed: int = 0) -> None:
@@ -54,10 +57,21 @@ class Kernel(BaseEstimator):
             self.place_ = array(dot_nn @ tensor(self.to_place_))
         self.length_ = array(dot_nn.diagonal().clone())
         self.scale_ = max(float(self.length_.mean()), 1e-6)
-        return self._shaped(dot_nn, tensor(self.length_))
+        kernel_nn = self._shaped(dot_nn, tensor(self.length_))
+        if recipe.decay:
+            to_others_n = (kernel_nn.sum(dim=1) - kernel_nn.diagonal()) / max(len(kernel_nn) - 1, 1)
+            self.least_likeness_ = float(to_others_n.quantile(_LONELIEST_SHARE))
+        return kernel_nn
 
-    def transform(self, x_mg: Tensor, x_ng: Tensor) -> Tensor:
-        """Return the likeness of other samples to the training samples, which must be given again."""
+    def transform(self, x_mg: Tensor, x_ng: Tensor) -> tuple[Tensor, Tensor]:
+        """Compare other samples with the training samples, which must be given again.
+
+        Another lab's sample is far from all of them, so a radial kernel would fade and its prediction fall
+        back to a constant. Its row is scaled up until it is as near as a training sample.
+
+        Returns:
+            The likenesses, and the factor of one or more that each row was scaled by.
+        """
         x_mg = self._chosen(x_mg) * tensor(self.root_weight_)
         length_m = torch.linalg.vector_norm(x_mg, dim=1) ** 2
         dot_mn = products(x_mg.mul_(tensor(self.root_weight_)), self._chosen(x_ng))
@@ -65,7 +79,11 @@ class Kernel(BaseEstimator):
             lost_mk = dot_mn @ tensor(self.to_lost_)
             dot_mn.addmm_(lost_mk, tensor(self.lost_).T, alpha=-1)
             length_m -= lost_mk.square().sum(dim=1)
-        return self._shaped(dot_mn, length_m)
+        kernel_mn = self._shaped(dot_mn, length_m)
+        if not RECIPES[self.expert].decay:
+            return kernel_mn, torch.ones_like(length_m)
+        lift_m = (self.least_likeness_ / (kernel_mn.mean(dim=1) + 1e-12)).clamp(min=1)
+        return kernel_mn.mul_(lift_m[:, None]), lift_m
 
     def _chosen(self, x_ng: Tensor) -> Tensor:
         return take_columns(x_ng, tensor(self.genes_)) if len(self.genes_) < x_ng.shape[1] else x_ng

@@ -14,8 +14,8 @@ from bulkrna.stack.covariates import likeness
 from bulkrna.stack.evidence import gene_evidence
 from bulkrna.stack.kernel import Kernel
 from bulkrna.stack.kernel_ridge import KernelRidge
-from bulkrna.stack.recipes import JOINED, JOINT, RECIPES, WITHIN
-from bulkrna.stack.tables import TrainingSet
+from bulkrna.stack.recipes import JOINED, JOINT, RECIPES, STEADIEST, WITHIN, YARDSTICK
+from bulkrna.stack.tables import Opinions, TrainingSet
 from bulkrna.stack.views import Views
 
 _PENALTIES = (0.02, 0.15, 0.7, 3.0)
@@ -71,16 +71,18 @@ class Panel(BaseEstimator):
         self.duals_, self.intercepts_ = (array(torch.stack(part)) for part in zip(*fits, strict=True))
         return self
 
-    def predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each expert's predictions (m, c, e), and the leading components."""
+    def predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> Opinions:
         new, known = self.views_.transform(z_mg), self.views_.transform(self.z_)
-        kernels = {
-            name: self.kernels_[name].transform(new[recipe.view], known[recipe.view])
-            for name, recipe in RECIPES.items()
-        }
+        kernels, lifts = {}, {}
+        for name, recipe in RECIPES.items():
+            kernels[name], lifts[name] = self.kernels_[name].transform(new[recipe.view], known[recipe.view])
         experts = zip(self._experts(kernels, covariates_mk), tensor(self.duals_), strict=True)
         predictions_mce = np.dstack([array(k_mn @ dual_nc) for (k_mn, _), dual_nc in experts])
-        return predictions_mce + self.intercepts_.T, array(new["scores"] @ tensor(self.loadings_))
+        predictions_mce += self.intercepts_.T
+        steady_mc = predictions_mce[..., self.experts_.index(STEADIEST)]
+        components_mk = array(new["scores"] @ tensor(self.loadings_))
+        distance_m = array(lifts[YARDSTICK].log()) / RECIPES[YARDSTICK].decay
+        return Opinions(predictions_mce, steady_mc, components_mk, covariates_mk, distance_m)
 
     def _fit_kernels(
         self, views: dict[str, Tensor], spread_g: np.ndarray, evidence_mg: np.ndarray | None = None

@@ -55,3 +55,5 @@ RECIPES = {
 # The second exists only with covariates, and learns most from the samples that share them.
 JOINED = ("flattened", "sparse")
 JOINT, WITHIN = "joint", "within"
+# The kernel that says how far a sample is from the training data, and the expert that a far one leans on.
+YARDSTICK, STEADIEST = "even", "logs"

@@ -66,8 +66,18 @@ class TrainingSet:
 
 
 class Opinions(NamedTuple):
-    """The experts' standardised predictions, the leading components and the named covariates."""
+    """What the first level says of some samples.
+
+    Attributes:
+        predictions_mce: Each expert's standardised predictions; `steady_mc` repeats the steadiest one's.
+        components_mk: The leading components.
+        covariates_mk: The named covariates.
+        distance_m: Zero for a sample like those in training. One means as far beyond them, in squared
+            distance, as they are from each other.
+    """
 
     predictions_mce: np.ndarray
+    steady_mc: np.ndarray
     components_mk: np.ndarray
     covariates_mk: np.ndarray
+    distance_m: np.ndarray

@@ -10,13 +10,17 @@ import pytest
 import bulkrna
 from bulkrna.encoders import load_encoder
 
-FORMAT_1 = Path(__file__).parent / "1"
+FORMATS = Path(__file__).parent
+FORMAT_1 = FORMATS / "1"
 
 
-@pytest.mark.parametrize("method", ["stack", "ridge"])
-def test_a_model_still_predicts_what_it_did(method):
-    table = bulkrna.predict(FORMAT_1 / f"{method}.model", FORMAT_1 / "cohort.h5ad").head(6)
-    pd.testing.assert_frame_equal(table, pd.read_csv(FORMAT_1 / f"{method}.csv"), atol=2e-3, rtol=0)
+@pytest.mark.parametrize(
+    ("model", "cohort"),
+    [("1/stack", "1/cohort"), ("1/ridge", "1/cohort"), ("1/wide_stack", "1/other_lab")],
+)
+def test_a_model_still_predicts_what_it_did(model, cohort):
+    table = bulkrna.predict(FORMATS / f"{model}.model", FORMATS / f"{cohort}.h5ad").head(6)
+    pd.testing.assert_frame_equal(table, pd.read_csv(FORMATS / f"{model}.csv"), atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["mgm.ckpt", "embeddings.h5ad"])

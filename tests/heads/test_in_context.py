@@ -108,9 +108,25 @@ def test_components_are_shown_once_and_correlated_or_wide_tables_twice():
     scores = Components(10).fit_transform(genes)
 
     def widths(x, most_columns):
-        return [view.fit_transform(x).shape[1] for view in views_of(x, most_columns, seed=0)]
+        return [view.fit_transform(x).shape[1] for view in views_of(x, most_columns, curved=False, seed=0)]
 
     assert (widths(scores, 40), widths(genes[:20], 40), widths(genes, 8)) == ([10], [40, 10], [8, 8])
+
+
+def test_a_tall_wide_table_shows_a_signal_that_no_straight_line_fits(monkeypatch):
+    rng = np.random.default_rng(0)
+    modules = rng.normal(size=(500, 4))
+    genes, y = (
+        modules @ rng.normal(size=(4, 300)) + rng.normal(size=(500, 300)),
+        modules[:, 0] * modules[:, 1],
+    )
+
+    def score():
+        return TabPFNHeadRegressor("bundled").fit(genes[:400], y[:400]).score(genes[400:], y[400:])
+
+    straight = score()
+    monkeypatch.setattr("bulkrna.heads.tabpfn.FEWEST_ROWS_FOR_CURVES", 400)
+    assert score() > max(0.7, straight)
 
 
 def test_a_subset_of_rows_keeps_each_class_and_follows_the_seed():

@@ -50,7 +50,9 @@ def test_kernel_ridge_is_generalised_least_squares_with_a_donor_effect():
 def test_a_kernel_is_valid_and_treats_new_samples_as_it_does_training_ones(name):
     x, kernel = tensor(normal(40, 600)), Kernel(name)
     trained = array(kernel.fit_transform(x, np.exp(normal(600, seed=1))))
-    np.testing.assert_allclose(array(kernel.transform(x[:5], x)), trained[:5], atol=1e-4)
+    again, lift = map(array, kernel.transform(x, x))
+    np.testing.assert_allclose(again / lift[:, None], trained, atol=1e-4)
+    assert np.mean(lift > 1) <= 0.1
     assert np.linalg.eigvalsh(trained).min() > -1e-4
 
 

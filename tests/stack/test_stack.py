@@ -71,7 +71,20 @@ def test_the_named_weights_give_half_the_answer(model, parts):
     opinions = model.experts_.opinions(parts[1])
     blend, tabpfn = model.combiner_.from_blend(opinions), model.combiner_.from_tabpfn(opinions)
     assert np.abs(blend - tabpfn).max() > 0.01
-    np.testing.assert_allclose(model.combiner_.predict(opinions), (blend + tabpfn) / 2)
+    near = opinions.distance_m == 0
+    assert near.mean() > 0.7
+    np.testing.assert_allclose(model.combiner_.predict(opinions)[near], (blend + tabpfn)[near] / 2)
+
+
+def test_another_labs_samples_are_far_and_keep_the_spread_that_ridge_gives_them(parts):
+    train, test = parts
+    other = test.copy()
+    other.X = np.round(test.X * np.exp(np.random.default_rng(0).normal(0, 0.8, test.n_vars)))
+    model = fit("regression", train, groups=train.obs["donor"])
+    ridge = make_method("ridge", "regression").fit(train, train.obs["age"], train.obs["donor"])
+    assert np.median(model.experts_.opinions(other).distance_m) > 0.3
+    slope, ridge_slope = (np.polyfit(test.obs["age"], each.predict(other), 1)[0] for each in (model, ridge))
+    assert slope > 0.8 * ridge_slope
 
 
 def test_the_experts_hold_only_arrays_plain_values_and_estimators(model):
@@ -193,4 +206,5 @@ def test_unusable_targets_and_groups_are_refused(y, groups, message):
 
 @pytest.mark.filterwarnings("ignore")
 def test_it_keeps_scikit_learns_contract():
-    check_estimator(stack("regression", "bundled"))
+    rounding = {"check_methods_subset_invariance": "allows less than float32's rounding; tested above"}
+    check_estimator(stack("regression", "bundled"), expected_failed_checks=rounding)
