@@ -9,6 +9,7 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 from bulkrna.errors import InputError
@@ -22,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand and return its exit code."""
     argv = [_shipped_config(argument) for argument in (sys.argv[1:] if argv is None else argv)]
     parser = argparse.ArgumentParser(prog="bulkrna", description="Predict a phenotype from bulk RNA-seq.")
+    parser.add_argument("--version", action="version", version=f"bulkrna {version('bulkrna')}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     names = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
     commands = {name: importlib.import_module(f"{__name__}.{name}") for name in names}

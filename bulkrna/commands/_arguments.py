@@ -64,13 +64,15 @@ def add_out_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FILE.h5ad", help="where to write the cohort")
 
 
-def check_out(out: str, *inputs: str) -> None:
+def check_out(out: str, *inputs: str, overwrite: bool = True) -> None:
     """Refuse a wrong destination for a cohort, before the slow part."""
     from bulkrna.files import require_apart
 
     if Path(out).suffix != ".h5ad":
         raise InputError(f"--out {out} is not an h5ad file: give a file name that ends in .h5ad.")
     require_apart(out, *inputs)
+    if Path(out).exists() and not overwrite:
+        raise InputError(f"{out} exists: choose another --out, or pass --overwrite.")
 
 
 def save_data(adata: "AnnData", out: str) -> None:

@@ -1,11 +1,9 @@
 """`bulkrna embed`."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
-from bulkrna.commands._arguments import READER_OPTIONS, add_data_arguments
-from bulkrna.errors import InputError
+from bulkrna.commands._arguments import add_data_arguments, check_out, reader_options
 
 SUMMARY = "Embed a cohort with a pretrained encoder, and write an .h5ad for scanpy or `evaluate --encoder`."
 
@@ -17,18 +15,6 @@ ENCODER_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def add_encoder_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `encoder_options` collects."""
-    group = parser.add_argument_group("options of some encoders")
-    for name, settings in ENCODER_OPTIONS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", **settings)
-
-
-def encoder_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the keywords for `load_encoder`."""
-    return {name: getattr(args, name) for name in ENCODER_OPTIONS}
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "encoder", metavar="ENCODER", help="checkpoint, training folder, or BulkFormer's folder"
@@ -36,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     parser.add_argument("--out", required=True, metavar="FILE.h5ad")
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
-    add_encoder_options(parser)
+    group = parser.add_argument_group("options of some encoders")
+    for name, settings in ENCODER_OPTIONS.items():
+        group.add_argument(f"--{name.replace('_', '-')}", **settings)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -44,10 +32,6 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.encoders.embedding import embed
     from bulkrna.training.corpus import open_corpus
 
-    if Path(args.out).resolve() in (Path(path).resolve() for path in args.data):
-        raise InputError(
-            f"{args.out} is the cohort itself, whose values would be lost: choose another --out."
-        )
-    encoder = load_encoder(args.encoder, **encoder_options(args))
-    reading = {name: value for name in READER_OPTIONS if (value := getattr(args, name))}
-    embed(encoder, open_corpus(args.data, **reading), args.out, args.overwrite)
+    check_out(args.out, *args.data, overwrite=args.overwrite)
+    encoder = load_encoder(args.encoder, **{name: getattr(args, name) for name in ENCODER_OPTIONS})
+    embed(encoder, open_corpus(args.data, **reader_options(args)), args.out)

@@ -2,6 +2,8 @@
 
 import argparse
 
+from bulkrna.commands._arguments import add_out_argument, check_out
+
 SUMMARY = "Write a simulated cohort of counts, with age, diagnosis, tissue, sex, study and donors."
 
 
@@ -11,13 +13,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--n-tissues", type=int, default=3, metavar="N", help="default: %(default)s")
     parser.add_argument("--n-studies", type=int, default=4, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
-    parser.add_argument("--out", required=True, metavar="FILE.h5ad")
+    add_out_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from bulkrna.cohort.simulation import simulate
     from bulkrna.reading.annotated import write_cohort
 
+    check_out(args.out)
     adata = simulate(args.n_samples, args.n_genes, args.n_tissues, args.n_studies, args.seed)
     write_cohort(adata, args.out)
     print(f"Wrote {args.out}: {adata.n_obs} simulated samples by {adata.n_vars} genes.")

@@ -13,6 +13,7 @@ from bulkrna.encoders.cache import EmbeddingCache
 from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.encoders.loading import Encoder
 from bulkrna.errors import InputError
+from bulkrna.files import beside
 from bulkrna.training.corpus import Corpus
 from bulkrna.training.embeddings_file import Origin, write_embeddings
 
@@ -22,15 +23,11 @@ logger = logging.getLogger(__name__)
 _MOST_ROWS_TO_ADAPT = 4000
 
 
-def embed(encoder: Encoder, corpus: Corpus, out: str | Path, overwrite: bool = False) -> None:
+def embed(encoder: Encoder, corpus: Corpus, out: str | Path) -> None:
     """Write a cohort's embeddings to an .h5ad. If it is interrupted, the same call goes on from there."""
     out, rows = Path(out), np.arange(corpus.sheet.n_obs)
     if not isinstance(encoder.frozen, FrozenEncoder):
         raise InputError(f"{encoder.frozen.path} holds embeddings, not weights: give the checkpoint.")
-    if out.suffix != ".h5ad":
-        raise InputError(f"Embeddings are written as AnnData: end --out in .h5ad, not {out.name!r}.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists: choose another --out, or pass --overwrite.")
     sample = corpus.read(rows[:: -(-len(rows) // _MOST_ROWS_TO_ADAPT)])
     frozen, provenance = clone(encoder.frozen).fit(sample), encoder.provenance
     encoder.check(sample)
@@ -46,7 +43,7 @@ def embed(encoder: Encoder, corpus: Corpus, out: str | Path, overwrite: bool = F
             yield frozen.embed_through(cache, frozen.normaliser_.transform(corpus.read(chunk)))
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    progress = out.with_name(f"{out.name}.resume")
+    progress = beside(out, "resume")
     origin = Origin(encoder.name, encoder.weights.name, encoder.weights.sha256, provenance, encoder.complete)
     with closing(EmbeddingCache(frozen.key(), progress)) as cache:
         write_embeddings(out, corpus.sheet, blocks(), origin)
