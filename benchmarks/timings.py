@@ -1,0 +1,187 @@
+"""Time every command and method on simulated cohorts, through the command line and through Python.
+
+    python benchmarks/timings.py [--samples 100 5000] [--only fit ridge] [--through cli]
+
+A command line is a new process, timed whole, with its peak memory. A Python call is timed in this process,
+after its imports and with the cohort in memory, as in a notebook. A method is scored on one fifth of the
+samples after one fit on the rest, without the audit; its command line also draws the report.
+"""
+
+import argparse
+import json
+import logging
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow
+import pyarrow.csv
+from anndata import AnnData
+
+import bulkrna
+from bulkrna.encoders import load_encoder
+from bulkrna.encoders.bulkformer import impute
+from bulkrna.methods.table import FEATURES, HEADS, METHODS
+from bulkrna.training.cli import train
+
+CONFIGS = Path(__file__).resolve().parents[1] / "configs"
+OPTIONS = {
+    "weights": "bundled",
+    "gene_list": "genes.txt",
+    "gene_sets": "sets.gmt",
+    "subgroups": "tissue,sex",
+}
+# These need weights that do not ship with us.
+NOT_TIMED = ("tabicl", "tabicl_hierarchy", "bulkformer_ridge")
+WITH_ENCODER = ("encoder_ridge", "untrained_ridge", "fine_tuned")
+
+
+class Case(NamedTuple):
+    name: str
+    command: str
+    call: Callable[[], Any]
+
+
+def commands(adata: AnnData) -> Iterator[Case]:
+    """Yield the commands in an order in which each finds the files that it needs."""
+    n, g = adata.shape
+    yield Case(
+        "simulate", f"simulate --n-samples {n} --n-genes {g} --out new.h5ad", lambda: bulkrna.simulate(n, g)
+    )
+    yield Case(
+        "prepare",
+        "prepare counts.csv --samples samples.csv --out new.h5ad",
+        lambda: bulkrna.read_cohort("counts.csv", samples="samples.csv"),
+    )
+    yield Case(
+        "evaluate",
+        "evaluate cohort.h5ad --target age --weights bundled --out results",
+        lambda: bulkrna.evaluate(adata, "age", weights="bundled"),
+    )
+    yield Case(
+        "fit",
+        "fit cohort.h5ad --target age --weights bundled --out clock.model",
+        lambda: bulkrna.fit(adata, "age", weights="bundled").save("clock.model"),
+    )
+    yield Case(
+        "predict",
+        "predict clock.model cohort.h5ad --out new.csv",
+        lambda: bulkrna.predict("clock.model", adata),
+    )
+    yield Case(
+        "predict --target",
+        "predict clock.model cohort.h5ad --target age --out new.csv",
+        lambda: bulkrna.validate("clock.model", adata, "age"),
+    )
+    yield training("mgm", "--trainer.max_epochs 3")
+    yield Case(
+        "embed",
+        "embed mgm cohort.h5ad --out embeddings.h5ad",
+        lambda: load_encoder("mgm").frozen.fit_transform(adata),
+    )
+    yield training("bulkformer", "--data.n_genes 1000 --trainer.max_steps 20")
+    yield Case(
+        "impute",
+        "impute bulkformer fewer_genes.h5ad --out imputed.h5ad",
+        lambda: impute(load_encoder("bulkformer"), bulkrna.read_cohort("fewer_genes.h5ad")),
+    )
+
+
+def training(objective: str, length: str) -> Case:
+    config = shlex.quote(str(CONFIGS / f"{objective}.yaml"))
+    fit = f"fit --config {config} --data.path cohort.h5ad {length} --trainer.enable_progress_bar false"
+    fit += f" --trainer.enable_model_summary false --trainer.default_root_dir {objective}"
+
+    def call() -> None:
+        # A finished folder would only be resumed.
+        train(shlex.split(fit + "_again" * Path(objective).exists()))
+
+    return Case(f"train {objective}", f"train {fit}", call)
+
+
+def methods(adata: AnnData) -> Iterator[Case]:
+    """Yield each method with a name of its own, each kind of features under ridge, and each classifier."""
+    paired = {f"{features}_{head}" for features in FEATURES for head in HEADS}
+    names = [name for name in METHODS if name not in paired] + [f"{features}_ridge" for features in FEATURES]
+    asked = [(name, "age") for name in [*names, "pca_tabpfn"] if name != "tabflex"]
+    for name, target in asked + [(name, "diagnosis") for name in ("stack", *HEADS)]:
+        if name not in NOT_TIMED:
+            yield method(adata, name, target)
+
+
+def method(adata: AnnData, name: str, target: str) -> Case:
+    options: dict[str, Any] = {"target": target, "methods": name, "test_size": adata.n_obs // 5} | OPTIONS
+    options |= {"encoder": "mgm"} if name in WITH_ENCODER else {}
+    flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+
+    def call() -> None:
+        if failed := bulkrna.evaluate(adata, audit=False, **options).failed:
+            raise SystemExit(f"{failed} failed.")
+
+    label = name if target == "age" else f"{name}, classes"
+    return Case(label, f"evaluate cohort.h5ad {flags} --no-audit --out method --overwrite", call)
+
+
+def write_inputs(adata: AnnData) -> None:
+    adata.write_h5ad("cohort.h5ad")
+    adata[:, : adata.n_vars * 9 // 10].copy().write_h5ad("fewer_genes.h5ad")
+    adata.obs.to_csv("samples.csv")
+    genes = list(adata.var_names)
+    pyarrow.csv.write_csv(pyarrow.table([genes, *adata.X], ["gene", *adata.obs_names]), "counts.csv")
+    Path("genes.txt").write_text("\n".join(genes[::20]))
+    Path("sets.gmt").write_text("\n".join("\t".join([f"set {at}", "", *genes[at::200]]) for at in range(200)))
+
+
+def time_command(command: str) -> dict[str, float]:
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        arguments = [sys.executable, "-m", "bulkrna", *shlex.split(command)]
+        _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=log, stderr=log).pid, 0)
+        if status:
+            log.seek(0)
+            raise SystemExit(f"bulkrna {command}\n{log.read()}")
+    return {"cli_seconds": time.perf_counter() - started, "cli_gb": usage.ru_maxrss / 2**20}
+
+
+def time_call(call: Callable[[], Any]) -> dict[str, float]:
+    started = time.perf_counter()
+    call()
+    return {"python_seconds": time.perf_counter() - started}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--samples", type=int, nargs="+", default=[100, 5000])
+    parser.add_argument("--genes", type=int, default=20_000)
+    parser.add_argument("--through", nargs="+", choices=["cli", "python"], default=["cli", "python"])
+    parser.add_argument("--only", nargs="+", metavar="CASE", help="`predict` needs `fit`, and so on")
+    args = parser.parse_args()
+    logging.getLogger("bulkrna").setLevel(logging.ERROR)
+    bulkrna.evaluate(bulkrna.simulate(60, 100), "age", methods="stack,xgboost", folds=2, weights="bundled")
+
+    figures: dict[str, Any] = {"help_seconds": round(time_command("--help")["cli_seconds"], 2)}
+    for n_samples in args.samples:
+        adata, rows = bulkrna.simulate(n_samples, args.genes, seed=1), {}
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            write_inputs(adata)
+            for case in (*commands(adata), *methods(adata)):
+                if args.only is None or case.name in args.only:
+                    row = time_command(case.command) if "cli" in args.through else {}
+                    row |= time_call(case.call) if "python" in args.through else {}
+                    rows[case.name] = {key: round(value, 2) for key, value in row.items()}
+                    print(n_samples, case.name, rows[case.name], file=sys.stderr, flush=True)
+        print(f"{n_samples} samples\n{pd.DataFrame(rows).T.to_string()}\n")
+        figures[str(n_samples)] = rows
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
