@@ -52,6 +52,12 @@ def stratified_splits(
         return [(train, test) for train, test in splits if len(train) and len(test)]
 
 
+def enough_splits(splits: list[Split]) -> list[Split]:
+    """Keep the first splits that hold out 1,000 samples, which is plenty to fit a few numbers on."""
+    n_held_out = np.cumsum([len(test) for _, test in splits])
+    return splits[: np.searchsorted(n_held_out, 1000) + 1]
+
+
 def holdout(
     n_samples: int,
     groups: np.ndarray | None = None,

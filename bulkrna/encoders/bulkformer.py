@@ -19,6 +19,7 @@ from bulkrna.heads.weights import Weights
 from bulkrna.modules.base import seeded
 from bulkrna.modules.bulkformer import BulkFormerModule
 from bulkrna.networks.bulkformer import MISSING
+from bulkrna.networks.hardware import best_device
 
 if TYPE_CHECKING:
     from bulkrna.encoders.loading import Encoder
@@ -62,7 +63,7 @@ def impute(encoder: "Encoder", adata: AnnData, progress: Path | None = None) -> 
     if not isinstance(frozen, FrozenEncoder) or not isinstance(module := frozen.module(), BulkFormerModule):
         raise InputError(f"{frozen.path} cannot impute: give a BulkFormer checkpoint or the authors' folder.")
     x_ng = module.normaliser.transform(adata)
-    module.to("cuda" if torch.cuda.is_available() else "cpu")
+    module.to(best_device())
 
     @torch.no_grad()
     def fill(rows_ng: np.ndarray) -> np.ndarray:

@@ -73,9 +73,9 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
 
     def embed_through(self, cache: EmbeddingCache, x_ng: np.ndarray) -> np.ndarray:
         """Embed normalised rows that the cache lacks, on a GPU if there is one."""
-        import torch
+        from bulkrna.networks.hardware import best_device
 
-        module = self.module().to("cuda" if torch.cuda.is_available() else "cpu")
+        module = self.module().to(best_device())
         return cache.embed(x_ng, module.embed_array, module.embedding_batch)
 
 

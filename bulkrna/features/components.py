@@ -84,6 +84,17 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return (x_ng - self.mean_g_) @ self.axes_gd_
 
 
+class MainComponents(Components):
+    """The fewest leading components that hold 90% of the variance, up to the limits of `Components`."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the axes of the training rows."""
+        held_d = super().fit(X).transform(X).var(axis=0).cumsum()
+        self.axes_gd_ = self.axes_gd_[:, : 1 + np.searchsorted(held_d, 0.9 * np.var(X, axis=0).sum())]
+        self._n_features_out = self.axes_gd_.shape[1]
+        return self
+
+
 class KernelComponents(Components):
     """Components of a radial kernel, on which a linear model is a smooth nonlinear one on the columns.
 

@@ -12,6 +12,7 @@ from bulkrna.cohort.splits import holdout
 from bulkrna.heads.base import ProbabilityClassifier
 
 _BATCHES_AN_EPOCH = 8
+_FEWEST_VALUES_FOR_BFLOAT16 = 2**25
 
 
 class _Perceptron(BaseEstimator):
@@ -34,10 +35,13 @@ class _Perceptron(BaseEstimator):
     def _train(self, x_ng: np.ndarray, y_n: np.ndarray, groups: Any, n_outputs: int, loss: Any) -> Self:
         import torch
 
+        from bulkrna.networks.hardware import best_device, has_fast_bfloat16
         from bulkrna.networks.mlp import mlp
 
         train, stop = map(torch.from_numpy, holdout(len(y_n), groups, 0.125, self.seed, y_n))
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = best_device()
+        # Below this size the products are too small to repay the conversions.
+        halved = x_ng.size >= _FEWEST_VALUES_FOR_BFLOAT16 and has_fast_bfloat16(device)
         x, y = (
             torch.as_tensor(np.require(x_ng, requirements=["C", "W"]), device=device),
             torch.tensor(y_n, device=device),
@@ -58,7 +62,9 @@ class _Perceptron(BaseEstimator):
                 network.train()
                 for rows in train[torch.randperm(len(train))].tensor_split(n_batches):
                     optimiser.zero_grad()
-                    loss(network(x[rows]), y[rows]).backward()
+                    with torch.autocast(device.type, torch.bfloat16, enabled=halved):
+                        outputs = network(x[rows])
+                    loss(outputs.float(), y[rows]).backward()
                     optimiser.step()
                 with torch.no_grad():
                     stop_loss = loss(network.eval()(x[stop]), y[stop]).item()

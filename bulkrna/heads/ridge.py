@@ -15,6 +15,7 @@ from bulkrna.heads.tuned import DonorTuned, logistic_cv
 _PENALTIES = np.logspace(-3, 3, 19)
 _CHUNK_ROWS = 128
 _MANY_ROWS = 10_000
+_LARGEST_GRAM_IN_FLOAT64 = 2000
 
 
 class RidgeRegressor(RegressorMixin, BaseEstimator):
@@ -110,8 +111,8 @@ def _left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the left singular vectors and squared singular values, through the smaller Gram matrix."""
     wide = x_ng.shape[0] <= x_ng.shape[1]
     gram = x_ng @ x_ng.T if wide else x_ng.T @ x_ng
-    # With many more rows than columns no leverage is near one, so float32 will do, at half the cost.
-    if x_ng.shape[0] < max(2 * x_ng.shape[1], _MANY_ROWS):
+    # The weakest penalty keeps each leverage a thousandth below one, so float32 will do where cost matters.
+    if len(gram) <= _LARGEST_GRAM_IN_FLOAT64 and len(x_ng) < _MANY_ROWS:
         gram = gram.astype(np.float64)
     eigenvalue_k, vectors = linalg.eigh(gram, driver="evd", overwrite_a=True)
     real_k = eigenvalue_k > 1e-6 * eigenvalue_k[-1]

@@ -97,6 +97,7 @@ class TabFlexClassifier(ProbabilityClassifier, InContextHead):
 def _load(weights: Weights) -> Any:
     import torch
 
+    from bulkrna.networks.hardware import best_device
     from bulkrna.networks.tabflex import TabFlex
 
     path = weights.path_for("classification")
@@ -107,4 +108,4 @@ def _load(weights: Weights) -> Any:
     with torch.random.fork_rng([]):
         network = TabFlex(**checkpoint["config"])
     network.load_state_dict(checkpoint["state_dict"])
-    return network.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    return network.eval().to(best_device())

@@ -1,17 +1,19 @@
 """TabICL as the last step of a method, through the optional `tabicl` package."""
 
 from dataclasses import replace
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bulkrna.errors import InputError, UnavailableError
 from bulkrna.files import sha256_of
 from bulkrna.heads.base import ProbabilityClassifier
+from bulkrna.heads.in_context import InContextHead
 from bulkrna.heads.weights import ESTIMATORS, Weights, read_weights, resolve_weights
 
 _REPOSITORY = "jingang/TabICL"
@@ -74,7 +76,7 @@ def _from_hub(task: str, version: str, date: str, download: bool) -> Weights:
     return Weights(f"TabICL {version}", sha256_of(path), (Path(path),))
 
 
-class TabICLHead(BaseEstimator):
+class TabICLHead(InContextHead):
     """In-context prediction that reads every training row.
 
     Args:
@@ -97,26 +99,22 @@ class TabICLHead(BaseEstimator):
         self.context_, y_n = validate_data(self, X, y, dtype=np.float32)
         self.target_ = self._encode(y_n)
         self.weights_ = tabicl_weights(self.task, self.weights)
-        self._model: Any = None
+        vars(self).pop("_engine", None)
         return self
+
+    @cached_property
+    def _engine(self) -> Any:
+        path = tabicl_weights(self.task, self.weights_).path_for(self.task)
+        import tabicl
+
+        estimator = getattr(tabicl, f"TabICL{ESTIMATORS[self.task].title()}")
+        model = estimator(self.members, model_path=path, allow_auto_download=False, random_state=self.seed)
+        return model.fit(self.context_, self.target_)
 
     def _predict(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
         x_nd = validate_data(self, X, dtype=np.float32, reset=False)
-        if self._model is None:
-            path = tabicl_weights(self.task, self.weights_).path_for(self.task)
-            import tabicl
-
-            estimator = getattr(tabicl, f"TabICL{ESTIMATORS[self.task].title()}")
-            model = estimator(
-                self.members, model_path=path, allow_auto_download=False, random_state=self.seed
-            )
-            self._model = model.fit(self.context_, self.target_)
-        return getattr(self._model, method)(x_nd).astype(float)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The network is rebuilt from the context on first use, so a saved head holds arrays alone.
-        return {key: None if key == "_model" else value for key, value in super().__getstate__().items()}
+        return getattr(self._engine, method)(x_nd).astype(float)
 
 
 class TabICLHeadRegressor(RegressorMixin, TabICLHead):

@@ -11,12 +11,14 @@ from sklearn.metrics import roc_curve
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.scores import class_table
-from bulkrna.cohort.splits import stratified_splits
+from bulkrna.cohort.scores import class_table, predict_table
+from bulkrna.cohort.splits import enough_splits, stratified_splits
 from bulkrna.heads.wrapper import Wrapper
 from bulkrna.methods.pipeline import fit_with_groups
+from bulkrna.sections import Section
 
 _LEAST_PROBABILITY = 1e-6
+_RAW = "uncalibrated_"
 
 
 class Calibrated(Wrapper):
@@ -44,7 +46,7 @@ class Calibrated(Wrapper):
         groups = np.arange(len(y)) if groups is None else np.asarray(groups)
         self.estimator_ = fit_with_groups(clone(self.estimator), X, y, groups)
         p_nc, usable_n = np.zeros((len(y), len(self.classes_))), np.zeros(len(y), dtype=bool)
-        for train, test in stratified_splits(y, groups, self.n_folds, self.seed):
+        for train, test in enough_splits(stratified_splits(y, groups, self.n_folds, self.seed)):
             if len(np.unique(y[train])) > 1:
                 fitted = fit_with_groups(clone(self.estimator), take_rows(X, train), y[train], groups[train])
                 columns = np.searchsorted(self.classes_, fitted.classes_)
@@ -65,8 +67,21 @@ class Calibrated(Wrapper):
         return self._decide(self.predict_proba(X))
 
     def predict_table(self, X: Any) -> pd.DataFrame:
-        p_nc = self.predict_proba(X)
-        return class_table(self.classes_, p_nc).assign(prediction=self._decide(p_nc).astype(str))
+        """Return the calibrated columns, then any others that the classifier gives, as it gives them."""
+        check_is_fitted(self)
+        own = predict_table(self.estimator_, X)
+        p_nc = self._rescale(own[[f"p_{name}" for name in self.classes_]].to_numpy())
+        table = class_table(self.classes_, p_nc).assign(prediction=self._decide(p_nc).astype(str))
+        if hasattr(self.estimator, "sections"):
+            return table.join(own.drop(columns=table.columns)).join(own[table.columns].add_prefix(_RAW))
+        return table.join(own.drop(columns=table.columns))
+
+    def sections(self, name: str, truth: np.ndarray, table: pd.DataFrame) -> list[Section]:
+        """Return a strategy's own sections. They compare its parts, so none of them is calibrated."""
+        if not hasattr(self.estimator, "sections"):
+            return []
+        raw = {column.removeprefix(_RAW): table[column] for column in table if column.startswith(_RAW)}
+        return self.estimator.sections(name, truth, table.assign(**raw))
 
     @property
     def _positive_column(self) -> int:

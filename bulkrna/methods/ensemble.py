@@ -41,10 +41,12 @@ class Ensemble(Strategy):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         if self.members < 1:
             raise InputError(f"An ensemble of {self.members} members predicts nothing: raise --members.")
-        self.members_ = [
+        alike = len(y) <= self.draw_size and not _seeds_of(self.estimator)
+        fitted = [
             Subsampled(_reseeded(self.estimator, seed), self.draw_size, seed).fit(X, y, groups)
-            for seed in range(self.seed, self.seed + self.members)
+            for seed in range(self.seed, self.seed + (1 if alike else self.members))
         ]
+        self.members_ = fitted * (self.members // len(fitted))
         self._classes = np.unique(y) if is_classifier(self) else None
         return self
 
@@ -90,5 +92,8 @@ class Ensemble(Strategy):
 
 
 def _reseeded(estimator: Any, seed: int) -> Any:
-    seeds = [key for key in estimator.get_params() if key.rpartition("__")[2] in ("seed", "random_state")]
-    return clone(estimator).set_params(**dict.fromkeys(seeds, seed))
+    return clone(estimator).set_params(**dict.fromkeys(_seeds_of(estimator), seed))
+
+
+def _seeds_of(estimator: Any) -> list[str]:
+    return [key for key in estimator.get_params() if key.rpartition("__")[2] in ("seed", "random_state")]

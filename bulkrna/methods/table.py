@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.decomposition import PCA
 from sklearn.linear_model import ElasticNetCV, LinearRegression, LogisticRegression
 
 from bulkrna.encoders import PretrainInFold
 from bulkrna.encoders.fine_tuned import fine_tuned
 from bulkrna.errors import InputError, UnavailableError, some
-from bulkrna.features.components import Components
+from bulkrna.features.components import Components, MainComponents
 from bulkrna.features.gene_sets import GeneSetScores
 from bulkrna.features.metadata import MetadataFeatures
 from bulkrna.features.normaliser import Normaliser
@@ -59,7 +58,8 @@ def _elastic_net(setup: Setup) -> Any:
         return DonorTuned(search, setup.seed)
     # The only solver for this penalty is too slow on 20,000 genes, so it reads their components.
     search = logistic_cv(Cs=np.logspace(-3, 0, 7), l1_ratios=(0.5,), solver="saga", random_state=setup.seed)
-    return Method([("pca", PCA(0.9, svd_solver="full")), ("logistic", DonorTuned(search, setup.seed))])
+    components = MainComponents(500, per_sample=1, seed=setup.seed)
+    return Method([("pca", components), ("logistic", DonorTuned(search, setup.seed))])
 
 
 def _embedded(encoder: Any) -> Steps:

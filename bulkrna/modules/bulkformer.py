@@ -15,7 +15,7 @@ from bulkrna.errors import InputError
 from bulkrna.losses.masked_mse import masked_mse
 from bulkrna.modules.base import EncoderModule, check_share
 from bulkrna.networks.bulkformer import MISSING, BulkFormer
-from bulkrna.networks.precision import has_fast_bfloat16
+from bulkrna.networks.hardware import has_fast_bfloat16
 
 _NETWORK_ARGUMENTS = "width blocks layers heads identity_width layout centred dropout checkpointing"
 

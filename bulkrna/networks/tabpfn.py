@@ -23,8 +23,6 @@ class SmallTabPFN(nn.Module):
         layers: Layers of attention between rows.
         most_columns: The widest table it is given.
         members: How many permuted views of a table `tabpfn` averages when it predicts.
-        compiled: Compile the layers that act on cells, which takes minutes and a C++ compiler, and
-            repays that in a long run.
     """
 
     def __init__(
@@ -35,7 +33,6 @@ class SmallTabPFN(nn.Module):
         layers: int = 3,
         most_columns: int = 512,
         members: int = 2,
-        compiled: bool = False,
     ) -> None:
         super().__init__()
         self.task, self.most_columns, self.members = task, most_columns, members
@@ -66,15 +63,14 @@ class SmallTabPFN(nn.Module):
             8 * torch.linspace(-3, 3, N_BUCKETS + 1).sinh() / torch.tensor(3.0).sinh()
         )
         start_as_linear_model(self.model)
-        if compiled:
-            self._compile_cell_layers()
 
     def forward(self, x_bnd: Tensor, context_bm: Tensor) -> Tensor:
         """Return logits over classes or buckets for the rows after the first m, of shape (b, n - m, c)."""
         # The architecture moves the first column to the end, and position is a hint that we want kept.
         return self.model(x_bnd.roll(1, dims=2).transpose(0, 1), context_bm.T.contiguous()).transpose(0, 1)
 
-    def _compile_cell_layers(self) -> None:
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Compile only the layers that act on cells, which hold most of the work, for any shape."""
         model: Any = self.model
         # Every batch has its own shape, and a size of one is compiled apart from the rest.
         torch._dynamo.config.recompile_limit = 32

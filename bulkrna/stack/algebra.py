@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bulkrna.networks.hardware import best_device, fast_linear
+
 _BLOCK_ROWS = 512
 _PANEL_COLUMNS = 256
 
 
 def tensor(values: np.ndarray) -> Tensor:
     """Move an array to where the work is done. On a CPU the two may share memory."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    return torch.as_tensor(np.require(values, requirements=["C", "W"]), device=device)
+    return torch.as_tensor(np.require(values, requirements=["C", "W"]), device=best_device())
 
 
 def array(values: Tensor) -> np.ndarray:
@@ -28,11 +29,7 @@ def take_columns(x_ng: Tensor, columns: Tensor) -> Tensor:
 
 def products(a_mg: Tensor, b_ng: Tensor) -> Tensor:
     """Return the dot product of each row of `a` with each row of `b`."""
-    if a_mg.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
-        # oneDNN uses AVX-512 on AMD processors too, where it is twice as fast as torch's default, MKL.
-        # On strided input it falls back to a kernel that is hundreds of times slower.
-        return torch.ops.mkldnn._linear_pointwise(a_mg.contiguous(), b_ng.contiguous(), None, "none", [], "")
-    return a_mg @ b_ng.T
+    return fast_linear(a_mg, b_ng)
 
 
 def gram(x_ng: Tensor, total_nn: Tensor | None = None) -> Tensor:

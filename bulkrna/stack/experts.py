@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.splits import Split, holdout, stratified_splits
+from bulkrna.cohort.splits import Split, enough_splits, holdout, stratified_splits
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.heads.in_context import choose_rows
 from bulkrna.heads.mlp import MLPClassifier, MLPRegressor
@@ -18,8 +18,6 @@ from bulkrna.stack.panel import Panel
 from bulkrna.stack.recipes import STEADIEST
 from bulkrna.stack.tables import Opinions, Target, TrainingSet
 
-# The second level has few parameters, so further inner folds would cost more than they teach it.
-_ENOUGH_HELD_OUT = 1000
 _CHUNK_ROWS = 2048
 
 
@@ -60,9 +58,7 @@ class Experts(BaseEstimator):
         return Opinions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _fit(self, X: Any, target: Target, donor_n: np.ndarray, covariates_nk: np.ndarray) -> None:
-        splits = stratified_splits(target.strata(), donor_n, seed=self.seed)
-        n_held_out = np.cumsum([len(test) for _, test in splits])
-        splits = splits[: np.searchsorted(n_held_out, _ENOUGH_HELD_OUT) + 1]
+        splits = enough_splits(stratified_splits(target.strata(), donor_n, seed=self.seed))
         z_ng = self.normaliser_.transform(X)
         self._fit_panel(z_ng, slice(None), target.y_nc, donor_n, covariates_nk, splits)
         self.names_, self.held_out_ = self.panel_.experts_, self.panel_.held_out_

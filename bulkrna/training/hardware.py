@@ -4,7 +4,7 @@ from typing import Literal
 
 import torch
 
-from bulkrna.networks.precision import has_fast_bfloat16
+from bulkrna.networks.hardware import has_fast_bfloat16
 
 
 def uses_gpu(accelerator: object) -> bool:

@@ -4,7 +4,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bulkrna.features import components
-from bulkrna.features.components import Components, KernelComponents
+from bulkrna.features.components import Components, KernelComponents, MainComponents
 
 
 def table(n, g):
@@ -30,6 +30,12 @@ def test_axes_without_variance_are_left_out(dtype):
     rank_three = (rng.normal(size=(60, 3)) @ rng.normal(size=(3, 200))).astype(dtype)
     assert Components().fit_transform(rank_three).shape == (60, 3)
     assert not Components().fit_transform(np.ones((10, 4), dtype)).any()
+
+
+def test_main_components_are_those_that_scikit_learn_keeps_for_nine_tenths_of_the_variance():
+    x = table(40, 90)
+    expected = PCA(0.9, svd_solver="full").fit_transform(x)
+    np.testing.assert_allclose(MainComponents(per_sample=1).fit_transform(x), expected, atol=1e-6)
 
 
 def test_kernel_components_give_back_the_centred_radial_kernel():

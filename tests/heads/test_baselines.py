@@ -64,3 +64,24 @@ def test_inner_folds_keep_donors_whole_and_train_on_every_class():
     for train, test in fitted.estimator_.cv:
         assert not set(donors[train]) & set(donors[test])
         assert set(classes[train]) == {"rare", "high", "low"}
+
+
+def test_ridge_in_float32_chooses_and_predicts_as_in_float64(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(200, 5)) @ rng.normal(size=(5, 400)) + rng.normal(size=(200, 400))).astype(
+        "float32"
+    )
+    y, donors = x[:, :50].sum(axis=1) + rng.normal(size=200), np.arange(150) // 2
+    exact = RidgeRegressor().fit(x[:150], y[:150], donors)
+    monkeypatch.setattr("bulkrna.heads.ridge._LARGEST_GRAM_IN_FLOAT64", 0)
+    quick = RidgeRegressor().fit(x[:150], y[:150], donors)
+    assert quick.alpha_ == pytest.approx(exact.alpha_, rel=1e-4)
+    np.testing.assert_allclose(quick.predict(x[150:]), exact.predict(x[150:]), atol=1e-3 * y.std())
+
+
+def test_the_mlp_learns_as_well_when_a_table_counts_as_large(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(400, 10))
+    y = np.abs(x[:, 0]) + x[:, 1]
+    small = MLPRegressor().fit(x[:300], y[:300]).score(x[300:], y[300:])
+    monkeypatch.setattr("bulkrna.heads.mlp._FEWEST_VALUES_FOR_BFLOAT16", 0)
+    assert MLPRegressor().fit(x[:300], y[:300]).score(x[300:], y[300:]) > small - 0.02 > 0.8

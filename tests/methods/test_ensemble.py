@@ -68,3 +68,24 @@ def test_the_curve_on_a_fixed_test_set_scores_each_running_prediction(cohort):
 def test_an_ensemble_needs_a_member():
     with pytest.raises(InputError, match="--members"):
         Ensemble(DummyRegressor(), members=0).fit(np.zeros((3, 1)), np.arange(3))
+
+
+def test_members_that_could_not_differ_are_fitted_once():
+    x, y = np.zeros((50, 1)), np.arange(50.0)
+    same, drawn = (Ensemble(DummyRegressor(), members=3, draw_size=size).fit(x, y) for size in (50, 20))
+    assert [len(set(map(id, each.members_))) for each in (same, drawn)] == [1, 3]
+    assert same.predict_table(x[:1]).to_numpy().tolist() == [[24.5] * 4]
+
+
+def test_one_class_against_the_rest_keeps_the_curve_of_members():
+    result = bulkrna.evaluate(
+        bulkrna.simulate(60, 40),
+        "diagnosis",
+        positive="control",
+        methods="ridge_ensemble",
+        members=2,
+        folds=2,
+    )
+    (curve,) = (each.table for each in result.sections if each.title.endswith("after each member"))
+    assert curve["Members"].tolist() == [1, 2]
+    assert curve["AUROC"].between(0.5, 1).all()
