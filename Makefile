@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALLED = $(VENV)/.installed
 
-.PHONY: install test check demo wheel-check
+.PHONY: install test check demo wheel-check benchmarks-check
 
 install: $(INSTALLED)
 
@@ -28,3 +28,6 @@ demo: install
 
 wheel-check: install
 	PYTHON=$(abspath $(BIN))/python bash .ci/check-wheel
+
+benchmarks-check: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest benchmarks/test_documented.py --numprocesses auto --maxprocesses 4 --quiet

@@ -1,0 +1,78 @@
+"""Runs the manual's measuring commands on tiny simulated stand-ins, so that they keep working.
+
+`make benchmarks-check` runs this. No figure is judged here.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bulkrna
+
+ROOT = Path(__file__).resolve().parents[1]
+COHORTS = ("age_blood", "age_tcga_large", "age_tcga_paired", "ibd_rectum", "tb_blood")
+HAS_PEERS = all(map(find_spec, ("geneicl", "performer_pytorch", "torch_geometric")))
+# Appended to a command that holds the key.
+SHORTENED = {
+    "ablation.py": "--data cohorts --cohorts age_blood tb_blood",
+    "archs4.py": "--n-samples 200 --n-aged 20",
+    "bulkformer.py": "--genes 200 --width 64 --blocks 3 --layers 1",
+    "bulkformer_imputation.py": "--data cohorts/age_blood.h5ad",
+    "bundled.py": "" if HAS_PEERS else "--methods tabpfn pca_tabpfn tabflex",
+    "cohorts.py": "--cohorts cohorts --only age_blood",
+    "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
+    "predictor.py": "--cohorts cohorts --method ridge",
+    "pretrain.py": "--genes 50 --steps 2 --epochs 2",
+    "read.py": "--n-samples 20 --n-genes 300 --repeats 1",
+    "scale.py": "--samples 100 --genes 50 --folds 1",
+    "streaming.py": "--thousands 1 --genes 20",
+    "tabflex.py": "--rows 1000 2000 --columns 30",
+    "timings.py": "--samples 40 --genes 400 --only simulate ridge",
+    "configs/paper/": "--folds 2 --methods tabpfn,ridge,tabpfn_by_tissue",
+}
+
+
+def commands(page):
+    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
+    return re.findall(
+        r"(?m)(?:^|`)(python benchmarks/[^`\n]*|(?:python|bulkrna) [^`\n]*\.\./shared[^`\n]*)", text
+    )
+
+
+@pytest.fixture
+def stand_ins(tmp_path):
+    (folder := tmp_path / "cohorts").mkdir()
+    for seed, name in enumerate(COHORTS):
+        adata = bulkrna.simulate(60, 40, n_studies=2, seed=seed)
+        adata.obs = adata.obs.assign(fold=pd.factorize(adata.obs["donor"])[0] % 2, lab=adata.obs["study"])
+        adata.uns["target"] = "age" if name.startswith("age") else "diagnosis"
+        adata.write_h5ad(folder / f"{name}.h5ad")
+    scores = pd.DataFrame(
+        {"cohort": COHORTS, "peer": "ridge", "r2": 0.5, "auroc": 0.5, "balanced_accuracy": 0.5}
+    )
+    scores.to_csv(folder / "peers.tsv", sep="\t", index=False)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in sorted(ROOT.glob("docs/*.md")) if commands(page)], ids=lambda page: page.stem
+)
+def test_the_commands_run_and_each_benchmark_ends_with_a_line_of_json(page, stand_ins):
+    for line in commands(page):
+        if "bulkformer.py" in line and not HAS_PEERS:
+            continue
+        line = line.replace("../shared/", "").replace("*.h5ad", "ibd_rectum.h5ad")
+        program, *arguments = shlex.split(line, comments=True)
+        arguments[:1] = [ROOT / arguments[0]] if program == "python" else ["-m", program, arguments[0]]
+        arguments += [word for key, extra in SHORTENED.items() if key in line for word in extra.split()]
+        done = subprocess.run([sys.executable, *arguments], cwd=stand_ins, capture_output=True, text=True)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
+        if "benchmarks/" in line:
+            assert json.loads(done.stdout.splitlines()[-1])
