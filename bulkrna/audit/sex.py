@@ -37,9 +37,8 @@ def sex_mismatches(adata: AnnData, recorded: pd.Series | None = None) -> pd.Data
         return None
     middle = (male + female) / 2
     wrong_n = (male_n & (maleness_n < middle)) | (female_n & (maleness_n > middle))
-    table = pd.DataFrame(
-        {"Sample": adata.obs_names, "Recorded": sex_n, "Y genes less XIST": maleness_n.astype(float)}
-    )
+    measure = "Y genes less XIST" if xist >= 0 else "Y genes"
+    table = pd.DataFrame({"Sample": adata.obs_names, "Recorded": sex_n, measure: maleness_n.astype(float)})
     return table[wrong_n]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.audit.confounders import FEWEST_SAMPLES, scores_within
-from bulkrna.cohort.metadata import as_labels, find_column
+from bulkrna.cohort.metadata import as_labels, find_column, role_labels
 from bulkrna.cohort.scores import METRIC_NAMES
 from bulkrna.evaluation.design import Design
 from bulkrna.evaluation.folds import given_folds
@@ -23,35 +23,40 @@ _MOST_STUDIES_SHOWN = 20
 
 @dataclass(frozen=True)
 class HeldOutStudies:
-    """A method's predictions for studies that it was not fitted on, and its `scores` in each."""
+    """A method's predictions for studies that it was not fitted on, and its `scores` in each.
+
+    `usual_scores` are those of the same studies in the cross-validation, whose models had seen them.
+    """
 
     design: Design
     outcome: Outcome
     scores: pd.DataFrame
+    usual_scores: pd.DataFrame
 
     def section(self, method: str) -> Section:
-        mean = self.scores.drop(columns="Group").mean().to_dict() | {
-            "Group": "Mean",
-            "Samples": self.scores["Samples"].sum(),
-        }
-        table = pd.concat([self.scores.head(_MOST_STUDIES_SHOWN), pd.DataFrame([mean])])
+        means = [
+            each.drop(columns="Group").mean().to_dict() | {"Group": name, "Samples": each["Samples"].sum()}
+            for name, each in {"Mean when not held out": self.usual_scores, "Mean": self.scores}.items()
+        ]
+        table = pd.concat([self.scores.head(_MOST_STUDIES_SHOWN), pd.DataFrame(means)])
         text = (
             f"{method} is fitted again without each {self.design.held_out}, and scored on it. "
-            f"The mean covers the {len(self.scores)} that have {FEWEST_SAMPLES} samples or more."
+            f"The means count each of the {len(self.scores)} with {FEWEST_SAMPLES} samples or more alike."
         )
         return Section("Audit: held-out studies", text, table.rename(columns=METRIC_NAMES))
 
 
 def study_labels(design: Design) -> pd.Series | None:
-    """Return each sample's study, if there are several and they are not just the tissues again."""
+    """Return each sample's lab or else its study, if there are several that are not the tissues again."""
     obs = design.adata.obs
-    if (column := find_column(obs, "study")) is None or (studies := as_labels(obs[column])).nunique() < 2:
-        return None
-    if (tissue := find_column(obs, "tissue")) is not None:
-        tissues = as_labels(obs[tissue])
-        if tissues.nunique() > 1 and studies.groupby(tissues.to_numpy()).nunique().max() == 1:
-            return None
-    return studies
+    tissues = role_labels(obs, "tissue")
+    # One lab's studies share its habits, so holding out only a study would flatter the score.
+    for column in filter(None, (find_column(obs, "lab"), find_column(obs, "study"))):
+        studies = as_labels(obs[column])
+        are_tissues = tissues.nunique() > 1 and studies.groupby(tissues.to_numpy()).nunique().max() == 1
+        if studies.nunique() > 1 and not are_tissues:
+            return studies
+    return None
 
 
 def keeps_studies_whole(design: Design, studies: pd.Series) -> bool:
@@ -83,4 +88,5 @@ def hold_out_studies(
     (refitted,) = run(design, [entry], store, jobs, progress=False)
     if refitted.status != OK or (scores := scores_within(design, refitted, studies)).empty:
         return None
-    return HeldOutStudies(design, refitted, scores)
+    usual = scores_within(design, outcome, studies)
+    return HeldOutStudies(design, refitted, scores, usual[usual["Group"].isin(scores["Group"])])

@@ -24,6 +24,8 @@ def headline(result: Evaluation, method: str) -> str:
         whom = "in this cohort"
     elif design.held_out:
         whom = f"in a new {design.held_out}, on average,"
+    elif row["note"]:
+        whom = "for held-out samples"
     else:
         whom = (
             "for new donors"
@@ -36,11 +38,14 @@ def headline(result: Evaluation, method: str) -> str:
         f"(95% interval {row[f'{lead}_low']:.2f} to {row[f'{lead}_high']:.2f})"
     )
     at_chance = lead in _CHANCE and not row[f"{lead}_low"] > _CHANCE[lead]
-    return sentence + (", which is not clearly better than chance." if at_chance else ".")
+    sentence += ", which is not clearly better than chance" * at_chance
+    return sentence + (f"; but the {row['note']}, so it may be optimistic." if row["note"] else ".")
 
 
 def on_confounding(result: Evaluation, method: str, confounders: list[Confounder]) -> str:
     known = [each for each in confounders if not np.isnan(each.alone)]
+    if confounders and not known:
+        return "Confounding could not be checked: there are too few donors to score a column alone."
     if not known:
         return "Confounding could not be checked, for want of a tissue, sex, study or batch that varies."
     metric = METRICS[result.design.target.task][0]
@@ -55,16 +60,22 @@ def on_confounding(result: Evaluation, method: str, confounders: list[Confounder
     alone, within = f"Knowing the {worst.column} alone gives {name} {worst.alone:.2f}", worst.within
     if np.isnan(within):
         return f"{alone}, and none of its groups can be scored, so genes cannot be told apart from it."
-    return f"{alone}, so judge the genes by their score within each {worst.column}, {within:.2f} on average."
+    return (
+        f"{alone}, so judge the genes by their score within each {worst.column}: {within:.2f}, weighted by "
+        f"samples, where chance is {chance:g}."
+    )
 
 
 def on_new_studies(result: Evaluation, held_out: HeldOutStudies | None, kept_whole: bool) -> list[str]:
     if held_out is not None and held_out.scores.drop(columns=["Group", "Samples"]).notna().any(axis=None):
         metrics = ["mae"] if result.design.target.task == "regression" else ["auroc", "balanced_accuracy"]
-        means = held_out.scores[metrics].mean().dropna()
-        scores = " and ".join(f"{METRIC_NAMES[metric]} {mean:.2f}" for metric, mean in means.items())
-        scores = scores.replace("Balanced", "balanced")
-        return [f"With whole studies held out it averages {scores}, which is the better guide to a new lab."]
+        means, usual = held_out.scores[metrics].mean().dropna(), held_out.usual_scores[metrics].mean()
+        scores = " and ".join(
+            f"{METRIC_NAMES[metric]} goes from {usual[metric]:.2f} to {mean:.2f}"
+            for metric, mean in means.items()
+        )
+        scores, column = scores.replace("Balanced", "balanced"), held_out.design.held_out
+        return [f"With each {column} held out, their mean {scores}, the better guide to a new {column}."]
     if result.design.external or result.design.held_out:
         return []
     if kept_whole:

@@ -25,6 +25,7 @@ _ROLES = {
     "tissue": rf"{_OWNER}(tissue|organ|bodysite)(type|name)?|smts",
     "sex": rf"{_OWNER}(biological)?(sex|gender)",
     "study": rf"(study|series|dataset|cohort|project|lab|laboratory|centre|center){_ID}?",
+    "lab": rf"(lab|laboratory|centre|center){_ID}?",
     "batch": rf"(seq|sequencing|library)?batch{_ID}?",
 }
 CONFOUNDER_ROLES = ("tissue", "sex", "study", "batch")
@@ -63,7 +64,7 @@ def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
 
 
 def find_columns(obs: pd.DataFrame, role: str) -> list[str]:
-    """List the columns whose names spell a role: donor, tissue, sex, study or batch."""
+    """List the columns whose names spell a role: donor, tissue, sex, batch, study, or lab (a study too)."""
     # GEO exports write "characteristics_ch1.2.patient id" and "patient id:ch1".
     names = {column: re.sub(r"^characteristics(ch\d+)?|ch\d$", "", squash(column)) for column in obs.columns}
     return [column for column, name in names.items() if re.fullmatch(_ROLES[role], name)]

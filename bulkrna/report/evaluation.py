@@ -117,7 +117,7 @@ def _cohort(result: Evaluation) -> list[Block]:
         design.adata, pd.Series(design.target.y, name=design.target.column), result.config["seed"]
     )
     which = f"{MOST_SAMPLES:,} random samples" if design.adata.n_obs > MOST_SAMPLES else "all samples"
-    text = f"A UMAP of {which}, from their 2,000 most variable genes. No method reads it."
+    text = f"A UMAP of {which}, from at most 2,000 of their most variable genes. No method reads it."
     return [Block("The cohort", text, figures=drawn)] if drawn else []
 
 

@@ -38,6 +38,17 @@ def test_a_real_signal_passes(cohort):
     assert result.warnings == []
 
 
+def test_a_lab_is_held_out_whole_and_set_beside_its_own_usual_score(cohort):
+    cohort.obs["lab"] = np.where(cohort.obs["study"].isin(["sim_study_1", "sim_study_2"]), "north", "south")
+    result = bulkrna.evaluate(cohort, "age", methods="ridge")
+    held_out = bulkrna.evaluate(cohort, "age", methods="ridge", folds="lab", audit=False).scores.loc[0, "mae"]
+    errors = (result.predictions["prediction"] - result.predictions["truth"]).abs()
+    usual = errors.groupby(cohort.obs["lab"].to_numpy()).mean().mean()
+    assert (
+        f"With each lab held out, their mean MAE goes from {usual:.2f} to {held_out:.2f}" in result.verdict[2]
+    )
+
+
 def test_shuffling_keeps_donors_whole_and_labels_in_their_study(cohort):
     obs = cohort.obs
     y, donors, studies = obs["age"].to_numpy(), obs["donor"].cat.codes.to_numpy(), obs["study"].to_numpy()
