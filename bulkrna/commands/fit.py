@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--genes-of", metavar="NEWDATA", help="train only on genes that this cohort has too")
     parser.add_argument("--config", metavar="FILE", help="YAML with any of these options; flags override it")
     parser.add_argument("--out", metavar="MODEL", help="its report and table of genes are written beside it")
+    parser.add_argument("--overwrite", action="store_true", help="replace a different model or file at MODEL")
     parser.add_argument("--jobs", type=int, metavar="N", help="folds to run at once (default: 1)")
     add_method_arguments(parser)
     add_data_arguments(parser, required=False)

@@ -16,6 +16,9 @@ from bulkrna.methods.setup import Setup
 from bulkrna.methods.subsampled import Subsampled
 from bulkrna.methods.table import build_method
 
+_COHORT_READERS = ("bulkrna.encoders", "bulkrna.features", "bulkrna.methods", "bulkrna.stack")
+_LIBRARIES = ("sklearn.", "xgboost.", "lightgbm.", "tabpfn.")
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -119,12 +122,16 @@ def build_entry(choice: Choice, setup: Setup, calibrate: bool = False, positive:
 
 
 def _reading_cohorts(estimator: Any) -> Any:
-    """Put the normaliser before an estimator of a library, which cannot read a cohort as it is."""
+    """Put the normaliser before an estimator that expects numbers, and not a cohort as it was read."""
     first = estimator
     while isinstance(first, Pipeline):
         first = first[0]
-    from_a_library = type(first).__module__.partition(".")[0] in ("sklearn", "xgboost", "lightgbm", "tabpfn")
-    return Method([("genes", Normaliser()), ("head", estimator)]) if from_a_library else estimator
+    homes = [base.__module__ for base in type(first).__mro__]
+    # A `Method`, or a `predict_table`, is how users say that a class of their own reads cohorts.
+    declared = isinstance(estimator, Method) and not homes[0].startswith(_LIBRARIES)
+    if declared or hasattr(first, "predict_table") or any(home.startswith(_COHORT_READERS) for home in homes):
+        return estimator
+    return Method([("genes", Normaliser()), ("head", estimator)])
 
 
 def _read_choice(method: Any) -> Choice:

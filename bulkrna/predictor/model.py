@@ -115,10 +115,11 @@ class Model:
             if about["positive"]
             else ""
         )
+        doubt = f", but the {note}" if (note := about["scores"]["note"]) else ""
         return (
             f"{about['method']} (weights: {about['scores']['weights']}) for {about['target']}{span}, "
             f"fitted on {about['samples']} {simulated}samples of {about['donors']} donors. Cross-validated "
-            f"({about['scores']['scoring']}): {scores}.{cut}"
+            f"({about['scores']['scoring']}): {scores}{doubt}.{cut}"
         )
 
     def _locate_genes(self, adata: AnnData) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The model file: a zip of JSON, of estimators in skops' format, and of the weights that they name."""
 
 import importlib
+import io
 import json
 import zipfile
 from dataclasses import is_dataclass
@@ -10,6 +11,7 @@ from typing import Any
 import skops.io
 from sklearn.base import BaseEstimator
 
+from bulkrna.cohort.metadata import squash
 from bulkrna.errors import InputError, some
 from bulkrna.files import atomic_path
 from bulkrna.predictor.migrations import migrate
@@ -35,12 +37,21 @@ def write_model_file(
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(_ABOUT, json.dumps({"format_version": FORMAT_VERSION} | about, indent=1))
         archive.writestr(_TABLES, json.dumps(tables), zipfile.ZIP_DEFLATED)
-        packed = skops.io.dumps(pack(parts, archive))
-        if strangers := _untrusted(packed)[1]:
-            raise InputError(
-                f"A model that holds {some(strangers)} could not be loaded safely: choose another method."
-            )
-        archive.writestr(_ESTIMATORS, packed)
+        archive.writestr(_ESTIMATORS, _serialised(pack(parts, archive)))
+
+
+def check_storable(estimator: Any) -> None:
+    """Refuse, before it is fitted, an estimator that a model file could not hold."""
+    _serialised(pack(estimator, zipfile.ZipFile(io.BytesIO(), "w")))
+
+
+def holds_model_of(path: Path, target: str, method: str) -> bool:
+    """Say whether a file is a model of this target by this method."""
+    try:
+        about = json.loads(zipfile.Path(path, _ABOUT).read_bytes())
+    except (zipfile.BadZipFile, FileNotFoundError, KeyError, ValueError):
+        return False
+    return (squash(about.get("target")), about.get("method")) == (squash(target), method)
 
 
 def read_model_file(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
@@ -65,8 +76,19 @@ def read_model_file(path: Path) -> tuple[dict[str, Any], dict[str, Any], dict[st
             raise
         except Exception as error:  # zip, JSON and skops each fail in several ways
             raise InputError(
-                f"{path} is damaged or is not a model from `bulkrna fit`: copy or fit it again."
+                f"{path} is damaged or is not a model from `bulkrna fit`: name the model before the data, or "
+                "copy or fit it again."
             ) from error
+
+
+def _serialised(packed: Any) -> bytes:
+    data = skops.io.dumps(packed)
+    if strangers := _untrusted(data)[1]:
+        raise InputError(
+            f"A model that holds {some(strangers)} could not be loaded safely: build the method from "
+            "scikit-learn's, XGBoost's and bulkrna's estimators, or put your class in bulkrna/."
+        )
+    return data
 
 
 def _untrusted(packed: bytes) -> tuple[list[str], list[str]]:

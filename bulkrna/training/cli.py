@@ -1,6 +1,7 @@
 """`bulkrna train`: LightningCLI, with our defaults for logs, checkpoints, resuming and export."""
 
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -27,6 +28,9 @@ from bulkrna.training.stopping import KeepBest
 
 logger = logging.getLogger(__name__)
 
+# The reader's messages name the options of `bulkrna evaluate`, which here belong to the DataModule.
+_DATA_OPTION = re.compile(r"--(samples|target|task|unit|layer|group)(?![\w-])")
+
 
 def train(args: Sequence[str]) -> "TrainingCLI":
     """Run a command line such as `["fit", "--config", "configs/mgm.yaml", "--data.path", "a.h5ad"]`."""
@@ -46,9 +50,11 @@ def train(args: Sequence[str]) -> "TrainingCLI":
     except MisconfigurationException as error:
         raise InputError(f"{' '.join(str(error).split())} Check the --trainer options.") from error
     except ValueError as error:
-        if isinstance(error.__cause__, InputError):  # jsonargparse wraps what a constructor raises
-            raise error.__cause__ from None
-        raise
+        # jsonargparse wraps what a constructor raises.
+        cause = error if isinstance(error, InputError) else error.__cause__
+        if not isinstance(cause, InputError):
+            raise
+        raise type(cause)(_DATA_OPTION.sub(r"--data.\1", str(cause))) from None
 
 
 class TrainingCLI(LightningCLI):

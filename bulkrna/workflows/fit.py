@@ -1,6 +1,7 @@
 """Fit a method on a whole cohort, with its cross-validated score, intervals and genes."""
 
 import logging
+from collections.abc import Mapping
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -18,7 +19,7 @@ from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import is_clock
 from bulkrna.evaluation.design import Design
-from bulkrna.evaluation.entries import read_choices
+from bulkrna.evaluation.entries import Choice, read_choices
 from bulkrna.evaluation.record import plain
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.runner import OK, Outcome
@@ -33,6 +34,7 @@ from bulkrna.predictor.drivers import driver_genes
 from bulkrna.predictor.expression_model import ExpressionModel, novelty_limits, novelty_out_of_fold
 from bulkrna.predictor.intervals import Intervals
 from bulkrna.predictor.model import Model
+from bulkrna.predictor.storage import check_storable, holds_model_of
 from bulkrna.reading import read_cohort
 from bulkrna.workflows.cross_validation import Question, cross_validate, pop_fields
 
@@ -47,6 +49,7 @@ def fit(
     method: Any = "stack",
     genes_of: Any = None,
     out: str | Path | None = None,
+    overwrite: bool = False,
     jobs: int = 1,
     **options: Any,
 ) -> Model:
@@ -55,15 +58,18 @@ def fit(
     Args:
         data: An AnnData, a DataFrame, or any path that `read_cohort` takes. It is not changed.
         target: The column of the sample sheet to predict.
-        method: A name from the method table, or a mapping with `name` and `params`.
+        method: A name from the method table, a mapping with `name` and `params`, or an estimator.
         genes_of: Another cohort. Only genes that it has too are trained on; its values are not used.
         out: Save the model here, with its report and its table of genes beside it.
+        overwrite: Replace a file at `out` that is not a model of this target by this method.
         jobs: How many folds to run at once.
         **options: `where`, `positive`, `folds`, `seed`, `weights`, `unit` and the other options of
             `evaluate` that the command `bulkrna fit` has.
     """
+    choice = _choice_of(method)
     if out is not None:
         require_apart(out, data, genes_of, options.get("samples"))
+        _check_destination(Path(out), target, choice, overwrite)
     question = Question(target, **pop_fields(options, Question))
     if question.test_size is not None or question.labelled:
         raise InputError("A model's intervals need every sample's error: drop test_size and labelled.")
@@ -75,7 +81,7 @@ def fit(
         adata = _on_genes_of(adata, read_cohort(genes_of))
     source = {"data": data, "genes_of": genes_of, **options}
     result, studies = cross_validate(
-        adata, question, read_choices([method]), for_methods, source, jobs=jobs, for_model=True
+        adata, question, [choice], for_methods, source, jobs=jobs, for_model=True
     )
     design, outcome, seed = result.design, result.outcomes[0], question.seed
     if outcome.status != OK:
@@ -105,6 +111,26 @@ def fit(
     if out is not None:
         _save(model, Path(out))
     return model
+
+
+def _choice_of(method: Any) -> Choice:
+    if hasattr(method, "fit"):
+        return Choice(type(method).__name__, method)
+    by_name = isinstance(method, Mapping) and "name" not in method
+    choice, *others = read_choices(method if by_name else [method])
+    if others:
+        raise InputError("A model holds one method: name one, or compare them first with `evaluate`.")
+    return choice
+
+
+def _check_destination(out: Path, target: str, choice: Choice, overwrite: bool) -> None:
+    if out.exists() and not (overwrite or holds_model_of(out, target, choice.name)):
+        raise InputError(
+            f"{out} exists, and is not a model of {target} by {choice.name}: choose another --out, or pass "
+            "--overwrite."
+        )
+    if hasattr(choice.method, "fit"):
+        check_storable(choice.method)
 
 
 def _on_genes_of(adata: AnnData, other: AnnData) -> AnnData:
@@ -183,4 +209,4 @@ def _save(model: Model, path: Path) -> None:
     model.save(path)
     write_csv(beside(path, "genes.csv"), model.genes)
     write_text(beside(path, "report.html"), render_model_report(model))
-    logger.info("Wrote %s and %s.", path, beside(path, "report.html"))
+    logger.info("Wrote %s, %s and %s.", path, beside(path, "genes.csv"), beside(path, "report.html"))

@@ -46,6 +46,8 @@ def predict(
             data.obs[name] = values.reindex(data.obs_names.str.strip()).to_numpy()
     if out is not None:
         write_csv(out, table)
+        for ending in ("scores.csv", "report.html"):  # they would pass for the scores of these predictions
+            beside(out, ending).unlink(missing_ok=True)
     return table
 
 

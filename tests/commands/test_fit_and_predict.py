@@ -3,6 +3,7 @@ import shlex
 import pandas as pd
 import pytest
 
+import bulkrna
 from bulkrna.commands import main
 
 
@@ -31,6 +32,20 @@ def test_from_a_simulated_cohort_to_a_validated_model(tmp_path, monkeypatch, cap
     pd.testing.assert_frame_equal(scored.drop(columns="acceleration"), plain)
     assert pd.read_csv("scored.csv.scores.csv")["scoring"].item() == "external"
     assert "left out of the scores" in (tmp_path / "scored.csv.report.html").read_text()
+
+    assert run("predict clock all.h5ad --out scored.csv") == 0
+    assert [path.name for path in tmp_path.glob("scored*")] == ["scored.csv"]
+
+
+def test_a_model_is_refitted_in_place_but_not_replaced_by_another(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run("simulate --n-samples 30 --n-genes 9 --n-studies 1 --out all.h5ad")
+    fit = "fit all.h5ad --method ridge --folds 2 --out model --target"
+    assert [run(f"{fit} age"), run(f"{fit} Age"), run(f"{fit} sex")] == [0, 0, 2]
+    assert "not a model of sex by ridge" in capsys.readouterr().err
+    assert bulkrna.load_model("model").about["target"] == "age"
+    (tmp_path / "model").write_text("my notes")
+    assert [run(f"{fit} age"), run(f"{fit} age --overwrite")] == [2, 0]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 import bulkrna
 from bulkrna.cohort.simulation import simulate
 from bulkrna.evaluation.design import plan
+from bulkrna.methods.pipeline import Method
 
 QUICK = [
     *["tabpfn", "pca_tabpfn", "linear", "ridge", "elastic_net", "metadata_only"],
@@ -39,11 +40,11 @@ class Spy(RegressorMixin, BaseEstimator):
 
 @pytest.mark.parametrize("options", [{}, {"folds": "study"}, {"folds": "tissue"}, {"test_size": 20}])
 def test_no_method_sees_the_target_or_a_tested_donor(cohort, options):
-    assert evaluate(cohort, "age", methods={"spy": Spy()}, **options).failed == []
+    assert evaluate(cohort, "age", methods={"spy": Method([("spy", Spy())])}, **options).failed == []
 
 
 def test_the_spy_does_notice_ungrouped_folds(cohort):
-    assert evaluate(cohort, "age", methods={"spy": Spy()}, group="none").failed == ["spy"]
+    assert evaluate(cohort, "age", methods={"spy": Method([("spy", Spy())])}, group="none").failed == ["spy"]
 
 
 def test_donors_that_span_given_folds_are_kept_out_of_training_and_counted(cohort):

@@ -6,6 +6,7 @@ import bulkrna
 from bulkrna.cohort.conditions import meets
 from bulkrna.errors import InputError
 from bulkrna.evaluation.design import plan
+from bulkrna.methods.pipeline import Method
 from tests.evaluation.test_no_leak import Spy
 
 SHEET = pd.DataFrame({"State": ["healthy", "HCV", None, "flu"], "age": [10, 20, 30, np.nan]})
@@ -39,7 +40,9 @@ def test_a_bad_condition_names_the_cause(condition, message):
 
 
 def test_samples_outside_the_condition_are_predicted_without_their_donor(cohort):
-    result = bulkrna.evaluate(cohort, "age", where="tissue=blood,colon", methods={"spy": Spy()}, audit=False)
+    result = bulkrna.evaluate(
+        cohort, "age", where="tissue=blood,colon", methods={"spy": Method([("spy", Spy())])}, audit=False
+    )
     assert result.failed == []
     assert len(result.predictions) == (cohort.obs["tissue"] != "lung").sum()
     assert len(result.acceleration) == cohort.n_obs

@@ -84,7 +84,8 @@ def test_a_model_carries_its_encoder_and_weights(cohort, tmp_path):
     loaded = bulkrna.load_model(tmp_path / "model")
     pd.testing.assert_frame_equal(bulkrna.predict(loaded, cohort), expected, atol=1e-4)
     assert "bulkrna/bundled" not in loaded.estimator[-1].weights.paths[0].as_posix()
-    assert "encoder saw" in loaded.about["scores"]["note"]
+    assert "but the encoder saw" in str(loaded)
+    assert "new donors" not in loaded.about["verdict"][0]
 
 
 @pytest.mark.parametrize(

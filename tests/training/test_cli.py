@@ -161,3 +161,9 @@ def test_each_point_of_the_sweep_is_a_valid_command_with_its_own_folder(data, tm
     runs = list((tmp_path / "runs").iterdir())
     assert len(runs) == 2
     assert all(sweep["metric"]["name"] in logged(run) and (run / LAST).exists() for run in runs)
+
+
+def test_a_message_names_the_option_as_training_spells_it(cohort, tmp_path, capsys):
+    cohort.to_df().T.to_csv(tmp_path / "counts.csv")
+    assert train(tmp_path / "counts.csv", tmp_path / "run", "--data.target", "age") == 2
+    assert "for --data.target: the data has no sample sheet; pass --data.samples" in capsys.readouterr().err
