@@ -1,6 +1,7 @@
 """Runs the manual's examples, page by page, on tiny simulated files.
 
-A block that holds "# Needs ..." (the network, GPUs, the real cohorts) is left out.
+A block that holds "# Needs ..." is left out: the network or GPUs, or measuring commands, which
+benchmarks/test_documented.py runs.
 """
 
 import re
@@ -20,6 +21,7 @@ SCRIPTS = {"train.py": "train", "evaluate.py": "evaluate"}
 # Appended to a command that holds the key, so that it ends in seconds.
 SHORTENED = {
     "train fit": "--trainer.max_steps 2",
+    "configs/pfn.yaml": "--data.validation_batches 2 --data.prior.rows [30,40] --data.prior.cells 2000",
     "configs/paper/": "--methods tabpfn --protocols grouped --skip gene_counts --folds 2",
     "--encoder": "--folds 2",
 }

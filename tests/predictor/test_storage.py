@@ -98,7 +98,7 @@ def test_a_damaged_file_is_refused(saved, tmp_path, damage):
 
 
 def test_a_newer_file_is_refused(saved, tmp_path):
-    with_member(saved, tmp_path / "newer", "about.json", json.dumps({"format_version": 2}))
+    with_member(saved, tmp_path / "newer", "about.json", json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="upgrade bulkrna"):
         bulkrna.load_model(tmp_path / "newer")
 

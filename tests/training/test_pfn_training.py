@@ -56,7 +56,8 @@ def test_each_config_exports_weights_like_the_shipped_ones_that_predict(configs,
 
 
 def test_training_lowers_the_validation_loss(tmp_path):
-    cli.train(pfn_args(tmp_path, "--model.warmup_steps=1", "--data.validation_batches=4", steps=16))
+    quick = ("--model.warmup_steps=1", "--model.network.layers=1", "--data.validation_batches=4")
+    cli.train(pfn_args(tmp_path, *quick, steps=16))
     losses = logged(tmp_path)["val_loss"].dropna()
     assert losses.iloc[-1] < losses.iloc[0]
 
@@ -67,7 +68,7 @@ def test_the_last_weights_are_validated_even_within_an_epoch(tmp_path):
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
-    last = ("--model.cooldown=0.1", "--stopping.monitor=none")
+    last = ("--model.cooldown=0.1", "--stopping.monitor=none", "--model.network.layers=1")
     cli.train(pfn_args(tmp_path / "whole", *last, steps=6))
     cli.train(pfn_args(tmp_path / "parts", *last, "--trainer.max_epochs=1", steps=6))
     early = exported(tmp_path / "parts")["state_dict"]
