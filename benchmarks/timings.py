@@ -39,8 +39,8 @@ OPTIONS = {
     "gene_sets": "sets.gmt",
     "subgroups": "tissue,sex",
 }
-# These need weights that do not ship with us.
-NOT_TIMED = ("tabicl", "tabicl_hierarchy", "bulkformer_ridge")
+# Three need weights that do not ship with us, and for a number a vote is the ensemble.
+NOT_TIMED = ("tabicl", "tabicl_hierarchy", "bulkformer_ridge", "tabpfn_vote", "ridge_vote")
 WITH_ENCODER = ("encoder_ridge", "untrained_ridge", "fine_tuned")
 
 
