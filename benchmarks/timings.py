@@ -10,7 +10,6 @@ samples after one fit on the rest, without the audit; its command line also draw
 import argparse
 import json
 import logging
-import os
 import shlex
 import subprocess
 import sys
@@ -42,6 +41,11 @@ OPTIONS = {
 # Three need weights that do not ship with us, and for a number a vote is the ensemble.
 NOT_TIMED = ("tabicl", "tabicl_hierarchy", "bulkformer_ridge", "tabpfn_vote", "ridge_vote")
 WITH_ENCODER = ("encoder_ridge", "untrained_ridge", "fine_tuned")
+# A process's peak memory starts from its parent's, so a small one stands between.
+_LAUNCHER = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 class Case(NamedTuple):
@@ -142,13 +146,12 @@ def write_inputs(adata: AnnData) -> None:
 
 def time_command(command: str) -> dict[str, float]:
     started = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log:
-        arguments = [sys.executable, "-m", "bulkrna", *shlex.split(command)]
-        _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=log, stderr=log).pid, 0)
-        if status:
-            log.seek(0)
-            raise SystemExit(f"bulkrna {command}\n{log.read()}")
-    return {"cli_seconds": time.perf_counter() - started, "cli_gb": usage.ru_maxrss / 2**20}
+    arguments = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "bulkrna", *shlex.split(command)]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"bulkrna {command}\n{done.stderr}")
+    peak = int(done.stdout.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
+    return {"cli_seconds": time.perf_counter() - started, "cli_gb": peak / 1e9}
 
 
 def time_call(call: Callable[[], Any]) -> dict[str, float]:
