@@ -12,7 +12,7 @@ data:
 stopping:
   patience: null
 trainer:
-  max_steps: 4000
+  max_steps: 10000
   max_epochs: -1
   accumulate_grad_batches: 2
   gradient_clip_val: 3

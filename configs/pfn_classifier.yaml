@@ -5,5 +5,3 @@ model:
       init_args:
         task: classification
         members: 4
-trainer:
-  max_steps: 2900

@@ -16,7 +16,12 @@ FORMAT_1 = FORMATS / "1"
 
 @pytest.mark.parametrize(
     ("model", "cohort"),
-    [("1/stack", "1/cohort"), ("1/ridge", "1/cohort"), ("1/wide_stack", "1/other_lab")],
+    [
+        ("1/stack", "1/cohort"),
+        ("1/ridge", "1/cohort"),
+        ("1/wide_stack", "1/other_lab"),
+        ("2/wide_stack", "1/other_lab"),
+    ],
 )
 def test_a_model_still_predicts_what_it_did(model, cohort):
     table = bulkrna.predict(FORMATS / f"{model}.model", FORMATS / f"{cohort}.h5ad").head(6)
