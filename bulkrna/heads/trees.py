@@ -49,10 +49,6 @@ class _TreeClassifier(ProbabilityClassifier, _Trees):
 
 
 class _Forest(_Trees):
-    def _fit(self, x_ng: np.ndarray, y_n: np.ndarray, weight_n: np.ndarray | None = None) -> Self:
-        # A split reads one column at a time.
-        return super()._fit(np.asfortranarray(x_ng), y_n, weight_n)
-
     def _build(self, n_samples: int, n_columns: int) -> Any:
         shared = {"n_estimators": self.n_trees, "random_state": self.seed, "n_jobs": -1}
         if is_classifier(self):
