@@ -99,7 +99,7 @@ class TabICLHead(InContextHead):
         self.context_, y_n = validate_data(self, X, y, dtype=np.float32)
         self.target_ = self._encode(y_n)
         self.weights_ = tabicl_weights(self.task, self.weights)
-        vars(self).pop("_engine", None)
+        self.__dict__.pop("_engine", None)
         return self
 
     @cached_property
