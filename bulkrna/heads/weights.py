@@ -41,8 +41,9 @@ class Weights:
     def path_for(self, task: str) -> Path:
         """Return the file for "regression" or "classification", if its hash still fits the label."""
         paths = self.paths
-        # A saved model may have been moved to another installation, which keeps these files elsewhere.
-        if self.name.startswith("bundled"):
+        # A pickled estimator may have been moved to another installation, which keeps these files
+        # elsewhere. A model file brings its own copies, which may be those of an earlier release.
+        if self.name.startswith("bundled") and not all(path.is_file() for path in paths):
             paths = tuple(BUNDLED / path.name for path in paths)
         elif self.name in OFFICIAL_VERSIONS:
             paths = _official_paths(self.name)
