@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALLED = $(VENV)/.installed
+# Test processes already fill the cores, and numba would raise torch's threads again when it starts.
+ONE_THREAD = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1
 
 .PHONY: install test check demo wheel-check benchmarks-check
 
@@ -15,7 +17,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder --quiet
+	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder --quiet
 
 check: install
 	$(BIN)/ruff check .
@@ -30,4 +32,4 @@ wheel-check: install
 	PYTHON=$(abspath $(BIN))/python bash .ci/check-wheel
 
 benchmarks-check: install
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest benchmarks/test_documented.py --numprocesses auto --maxprocesses 4 --quiet
+	$(ONE_THREAD) $(BIN)/python -m pytest benchmarks/test_documented.py --numprocesses auto --maxprocesses 4 --quiet

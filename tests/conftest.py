@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -24,8 +23,3 @@ def shared():
 def cohort():
     """90 simulated samples by 120 genes, with age, diagnosis, sex, tissue, study and donor."""
     return simulate(n_samples=90, n_genes=120, seed=0)
-
-
-def pytest_runtest_teardown():
-    # The imported libraries are millions of objects, which every full garbage collection would walk again.
-    gc.freeze()
