@@ -20,13 +20,14 @@ from torch.utils.data import DataLoader, TensorDataset
 from bulkrna.cohort.simulation import simulate
 from bulkrna.encoders.in_fold import objective_class
 from bulkrna.modules.base import EncoderModule, seeded
+from bulkrna.networks.hardware import best_device
 from bulkrna.training.data import AnnDataModule
 from bulkrna.training.hardware import best_precision
 from bulkrna.training.quiet import quiet_lightning
 from bulkrna.training.stopping import KeepBest
 
 OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder")
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DEVICE = best_device()
 
 
 def train_ours(

@@ -25,6 +25,7 @@ from bulkrna.cohort.scores import METRICS
 from bulkrna.cohort.simulation import simulate
 from bulkrna.evaluation.design import plan
 from bulkrna.methods.table import make_method
+from bulkrna.networks.hardware import best_device
 
 FOLDS = 5
 
@@ -77,7 +78,7 @@ def main() -> None:
                 results[n_samples][name] = in_new_process(measure, name, path, n_folds, n_compared, args)
                 print(n_samples, name, results[n_samples][name], flush=True)
     setting = {"data": "simulated", "genes": args.genes, "target": args.target, "weights": args.weights}
-    machine = {"device": "cuda" if torch.cuda.is_available() else "cpu", "threads": torch.get_num_threads()}
+    machine = {"device": best_device().type, "threads": torch.get_num_threads()}
     print(json.dumps(setting | machine | {"compared_folds": n_compared, "samples": results}))
 
 

@@ -17,6 +17,7 @@ _PERSON = r"(donor|patient|subject|participant|individual|person|volunteer|anima
 # What merging tables, or hiding identities, appends to a name.
 _COPY = r"(x|y|\d|anon|anonymi[sz]ed|coded|hash|hashed|orig|original|new|old)?"
 _OWNER = rf"(sample|{_PERSON})?"
+_LAB = r"(lab|laboratory|centre|center)"
 # Matched against a column's name in lower case, with everything but letters and digits removed.
 _ROLES = {
     "donor": rf"(?!(age|sex|gender|is|n|in|out){_PERSON}$|.*(?<!id)(of|per){_PERSON}$)"
@@ -24,8 +25,8 @@ _ROLES = {
     rf"|(cases?|casescase|pt|pat|sub|ind)(submitter)?{_ID}|pid|pt|eid){_COPY}",
     "tissue": rf"{_OWNER}(tissue|organ|bodysite)(type|name)?|smts",
     "sex": rf"{_OWNER}(biological)?(sex|gender)",
-    "study": rf"(study|series|dataset|cohort|project|lab|laboratory|centre|center){_ID}?",
-    "lab": rf"(lab|laboratory|centre|center){_ID}?",
+    "study": rf"(study|series|dataset|cohort|project|{_LAB}){_ID}?",
+    "lab": rf"{_LAB}{_ID}?",
     "batch": rf"(seq|sequencing|library)?batch{_ID}?",
 }
 CONFOUNDER_ROLES = ("tissue", "sex", "study", "batch")

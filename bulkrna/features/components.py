@@ -72,7 +72,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """Find the axes of the training rows."""
         x_ng = validate_data(self, X, dtype=[np.float64, np.float32])
         self.mean_g_ = x_ng.mean(axis=0, dtype=np.float64).astype(x_ng.dtype)
-        most = max(1, min(self.n_components, int(self.per_sample * len(x_ng))))
+        most = self._most_for(len(x_ng))
         self.axes_gd_ = principal_axes(x_ng - self.mean_g_, most, self.seed)
         self._n_features_out = self.axes_gd_.shape[1]
         return self
@@ -82,6 +82,9 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_is_fitted(self)
         x_ng = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         return (x_ng - self.mean_g_) @ self.axes_gd_
+
+    def _most_for(self, n_samples: int) -> int:
+        return max(1, min(self.n_components, int(self.per_sample * n_samples)))
 
 
 class MainComponents(Components):
@@ -105,7 +108,7 @@ class KernelComponents(Components):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the axes of the training rows, which are kept."""
         x_ng = validate_data(self, X, dtype=[np.float64, np.float32])
-        most = max(1, min(self.n_components, int(self.per_sample * len(x_ng))))
+        most = self._most_for(len(x_ng))
         self.pca_ = KernelPCA(
             most,
             kernel="rbf",

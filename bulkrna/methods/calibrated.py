@@ -72,9 +72,10 @@ class Calibrated(Wrapper):
         own = predict_table(self.estimator_, X)
         p_nc = self._rescale(own[[f"p_{name}" for name in self.classes_]].to_numpy())
         table = class_table(self.classes_, p_nc).assign(prediction=self._decide(p_nc).astype(str))
+        further = own.drop(columns=table.columns)
         if hasattr(self.estimator, "sections"):
-            return table.join(own.drop(columns=table.columns)).join(own[table.columns].add_prefix(_RAW))
-        return table.join(own.drop(columns=table.columns))
+            further = further.join(own[table.columns].add_prefix(_RAW))
+        return table.join(further)
 
     def sections(self, name: str, truth: np.ndarray, table: pd.DataFrame) -> list[Section]:
         """Return a strategy's own sections. They compare its parts, so none of them is calibrated."""
