@@ -206,5 +206,4 @@ def test_unusable_targets_and_groups_are_refused(y, groups, message):
 
 @pytest.mark.filterwarnings("ignore")
 def test_it_keeps_scikit_learns_contract():
-    rounding = {"check_methods_subset_invariance": "allows less than float32's rounding; tested above"}
-    check_estimator(stack("regression", "bundled"), expected_failed_checks=rounding)
+    check_estimator(stack("regression", "bundled"))
