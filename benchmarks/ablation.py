@@ -21,9 +21,9 @@ from sklearn.base import clone
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.scores import METRICS, class_table
 from bulkrna.evaluation.design import Design
-from bulkrna.heads.weights import Weights, resolve_weights
 from bulkrna.stack import stack
 from bulkrna.stack.tables import Opinions
+from bulkrna.weights import Weights, resolve_weights
 
 NEW_LABS = {"age_blood": ("lab", "mae"), "tb_blood": ("study", "auroc")}
 

@@ -23,9 +23,9 @@ from bulkformer_reference import Reference
 from torch import Tensor
 
 from bulkrna.bulkformer.state_dict import build_network, rename
-from bulkrna.losses.masked_mse import masked_mse
 from bulkrna.networks.bulkformer import MISSING
 from bulkrna.networks.hardware import has_fast_bfloat16
+from bulkrna.networks.losses.masked_mse import masked_mse
 
 EDGES_PER_GENE = 20
 SIDES = ("reference", "float32", "bfloat16")

@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bulkrna.sources.archs4 import NOTE, build_cohort
-    from bulkrna.sources.archs4_samples import Selection
+    from bulkrna.reading.sources.archs4 import NOTE, build_cohort
+    from bulkrna.reading.sources.archs4_samples import Selection
 
     check_out(args.out, args.file)
     selection = Selection(not args.no_age_filter, not args.no_cultured, args.min_reads)

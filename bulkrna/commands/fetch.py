@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bulkrna.sources import ibd
-    from bulkrna.sources.downloads import Downloads
-    from bulkrna.sources.geo import fetch_series
+    from bulkrna.reading.sources import ibd
+    from bulkrna.reading.sources.downloads import Downloads
+    from bulkrna.reading.sources.geo import fetch_series
 
     check_out(args.out)
     downloads = Downloads(args.by_hand, args.cache, args.mirror)

@@ -14,8 +14,8 @@ from bulkrna.encoders.cache import EmbeddingCache
 from bulkrna.encoders.source import shared_module
 from bulkrna.errors import InputError, some
 from bulkrna.files import sha256_of
-from bulkrna.heads.weights import Weights
 from bulkrna.training.embeddings_file import read_embeddings
+from bulkrna.weights import Weights
 
 _open_cache = lru_cache(maxsize=4)(EmbeddingCache)
 

@@ -16,8 +16,8 @@ from bulkrna.encoders.frozen import FrozenEncoder, StoredEmbeddings
 from bulkrna.encoders.source import label_of
 from bulkrna.errors import InputError
 from bulkrna.files import sha256_of
-from bulkrna.heads.weights import Weights
 from bulkrna.training.embeddings_file import read_embeddings
+from bulkrna.weights import Weights
 
 logger = logging.getLogger(__name__)
 

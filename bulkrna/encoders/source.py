@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bulkrna.errors import InputError
-from bulkrna.heads.weights import Weights
+from bulkrna.weights import Weights
 
 if TYPE_CHECKING:
     from bulkrna.modules.base import EncoderModule

@@ -9,12 +9,12 @@ from sklearn.pipeline import Pipeline
 
 from bulkrna.errors import InputError, UnavailableError, some
 from bulkrna.features.normaliser import Normaliser
-from bulkrna.heads.weights import Weights
 from bulkrna.methods.calibrated import Calibrated
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.setup import Setup
 from bulkrna.methods.subsampled import Subsampled
 from bulkrna.methods.table import build_method
+from bulkrna.weights import Weights
 
 _COHORT_READERS = ("bulkrna.encoders", "bulkrna.features", "bulkrna.methods", "bulkrna.stack")
 _LIBRARIES = ("sklearn.", "xgboost.", "lightgbm.", "tabpfn.")

@@ -12,7 +12,7 @@ from bulkrna.errors import InputError
 from bulkrna.files import sha256_of
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.in_context import InContextHead, check_class_count, in_chunks
-from bulkrna.heads.weights import BUNDLED, Weights, own_weights, read_weights
+from bulkrna.weights import BUNDLED, Weights, own_weights, read_weights
 
 _FEWEST_CHUNK_ROWS = 20_000
 

@@ -14,7 +14,7 @@ from bulkrna.errors import InputError, UnavailableError
 from bulkrna.files import sha256_of
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.in_context import InContextHead
-from bulkrna.heads.weights import ESTIMATORS, Weights, read_weights, resolve_weights
+from bulkrna.weights import ESTIMATORS, Weights, read_weights, resolve_weights
 
 _REPOSITORY = "jingang/TabICL"
 # The version and date in the names of its authors' files. Before v2 there was no regressor.

@@ -14,7 +14,7 @@ from bulkrna.errors import InputError
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.in_context import InContextHead, check_class_count, choose_rows, in_chunks
 from bulkrna.heads.views import FEWEST_ROWS_FOR_CURVES, views_of
-from bulkrna.heads.weights import ESTIMATORS, Weights, read_weights, resolve_weights
+from bulkrna.weights import ESTIMATORS, Weights, read_weights, resolve_weights
 
 MOST_ROWS = 10_000
 # Each chunk of test rows reads the whole context again, so they are as large as memory allows.

@@ -14,9 +14,9 @@ from bulkrna.encoders import Encoder, load_encoder
 from bulkrna.errors import InputError, UnavailableError
 from bulkrna.features.gene_lists import find_listed, read_gene_list, read_gene_sets
 from bulkrna.features.gene_sets import genes_of
-from bulkrna.heads.weights import Weights, resolve_weights
 from bulkrna.methods.hierarchy import check_cuts
 from bulkrna.methods.subgroups import metadata_column
+from bulkrna.weights import Weights, resolve_weights
 
 logger = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from bulkrna.bulkformer.coexpression import describe_genes, spread_sample
 from bulkrna.bulkformer.expression import LogTpm
 from bulkrna.bulkformer.published import read_esm2, read_lengths, read_published
 from bulkrna.errors import InputError
-from bulkrna.losses.masked_mse import masked_mse
 from bulkrna.modules.base import EncoderModule, check_share
 from bulkrna.networks.bulkformer import MISSING, BulkFormer
 from bulkrna.networks.hardware import has_fast_bfloat16
+from bulkrna.networks.losses.masked_mse import masked_mse
 
 _NETWORK_ARGUMENTS = "width blocks layers heads identity_width layout centred dropout checkpointing"
 

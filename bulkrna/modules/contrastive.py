@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from bulkrna.errors import InputError
-from bulkrna.losses.info_nce import info_nce
 from bulkrna.modules.base import EncoderModule, check_share
+from bulkrna.networks.losses.info_nce import info_nce
 from bulkrna.networks.mlp import HIDDEN_WIDTHS, mlp
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torchmetrics import R2Score
 
-from bulkrna.losses.masked_mse import masked_mse
 from bulkrna.modules.base import EncoderModule, check_share
+from bulkrna.networks.losses.masked_mse import masked_mse
 from bulkrna.networks.mlp import HIDDEN_WIDTHS, mlp
 
 

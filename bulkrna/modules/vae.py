@@ -10,8 +10,8 @@ from torch.nn import functional
 from torchmetrics import R2Score
 
 from bulkrna.errors import InputError
-from bulkrna.losses.gaussian_kl import gaussian_kl
 from bulkrna.modules.base import EncoderModule, check_share
+from bulkrna.networks.losses.gaussian_kl import gaussian_kl
 from bulkrna.networks.mlp import HIDDEN_WIDTHS, mlp
 
 # Keeps exp() finite while the first steps are wild.

@@ -22,7 +22,7 @@ from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.errors import UnavailableError
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.files import sha256_of
-from bulkrna.heads.weights import OFFICIAL_VERSIONS, Weights, resolve_weights
+from bulkrna.weights import OFFICIAL_VERSIONS, Weights, resolve_weights
 
 
 @dataclass(frozen=True)

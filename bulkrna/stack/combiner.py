@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from bulkrna.heads.tabpfn import TabPFNHeadClassifier, TabPFNHeadRegressor
-from bulkrna.heads.weights import Weights
 from bulkrna.stack.blend import BalancedSoftmax, Blend
 from bulkrna.stack.tables import Opinions, Target
+from bulkrna.weights import Weights
 
 _MOST_CLASSES = 10
 _MOST_ROWS = 2000

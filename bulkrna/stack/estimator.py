@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from bulkrna.cohort.matrix import as_anndata
 from bulkrna.errors import InputError
 from bulkrna.heads.base import ProbabilityClassifier
-from bulkrna.heads.weights import Weights, resolve_weights
 from bulkrna.stack.combiner import ClassCombiner, Combiner, NumberCombiner
 from bulkrna.stack.tables import Target
+from bulkrna.weights import Weights, resolve_weights
 
 
 class Stack(BaseEstimator):

@@ -14,9 +14,9 @@ from lightning import Callback, LightningModule, Trainer
 
 from bulkrna.errors import InputError, some
 from bulkrna.files import sha256_of
-from bulkrna.heads.weights import Weights
 from bulkrna.modules.base import CHECKPOINT_KEY, FORMAT_VERSION, EncoderModule, seeded
 from bulkrna.modules.fine_tuning import FineTuning
+from bulkrna.weights import Weights
 
 LAST = Path("checkpoints/last.ckpt")
 BEST = Path("checkpoints/best.ckpt")

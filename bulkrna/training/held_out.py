@@ -6,8 +6,8 @@ import numpy as np
 
 from bulkrna.cohort.scores import predict_table, score
 from bulkrna.heads.tabpfn import tabpfn_head
-from bulkrna.heads.weights import resolve_weights
 from bulkrna.training.data import AnnDataModule
+from bulkrna.weights import resolve_weights
 
 # The paper's limit on TabPFN's context. It also bounds this stage's memory on a large corpus.
 _MOST_ROWS = 10_000

@@ -10,7 +10,7 @@ from tabpfn.checkpoint import save_as_safetensors
 from bulkrna.errors import InputError
 from bulkrna.files import atomic_path
 from bulkrna.heads.tabflex import tabflex_weights
-from bulkrna.heads.weights import read_weights, resolve_weights
+from bulkrna.weights import read_weights, resolve_weights
 
 logger = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from anndata import AnnData
 
-from bulkrna.audit.run import add_audit
-from bulkrna.audit.studies import HeldOutStudies
 from bulkrna.cohort.conditions import column_of
 from bulkrna.cohort.metadata import resolve_column
 from bulkrna.errors import InputError
 from bulkrna.evaluation.acceleration import add_acceleration, is_clock
+from bulkrna.evaluation.audit.run import add_audit
+from bulkrna.evaluation.audit.studies import HeldOutStudies
 from bulkrna.evaluation.design import Design, plan
 from bulkrna.evaluation.diagnostic import add_sensitivity
 from bulkrna.evaluation.encoder_controls import mark_seen, relies_on, unseen_donor_sections, with_controls

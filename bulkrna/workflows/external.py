@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.audit.run import add_audit
 from bulkrna.cohort.metadata import find_donors, role_labels
 from bulkrna.cohort.targets import Target, against_rest, read_target
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import is_clock
+from bulkrna.evaluation.audit.run import add_audit
 from bulkrna.evaluation.design import Design, describe, without_target
 from bulkrna.evaluation.entries import Choice, Entry
 from bulkrna.evaluation.folds import Fold

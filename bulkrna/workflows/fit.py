@@ -12,12 +12,12 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import clone
 
-from bulkrna.audit.studies import HeldOutStudies
 from bulkrna.cohort.metadata import role_labels
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import is_clock
+from bulkrna.evaluation.audit.studies import HeldOutStudies
 from bulkrna.evaluation.design import Design
 from bulkrna.evaluation.entries import Choice, read_choices
 from bulkrna.evaluation.record import plain

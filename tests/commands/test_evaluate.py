@@ -12,7 +12,7 @@ import yaml
 from playwright.sync_api import sync_playwright
 
 from bulkrna.commands import main
-from bulkrna.heads.weights import resolve_weights
+from bulkrna.weights import resolve_weights
 from tests.pretraining import train
 from tests.wandb_files import read_run
 

@@ -25,8 +25,8 @@ from bulkrna.heads.in_context import choose_rows
 from bulkrna.heads.tabflex import TabFlexClassifier
 from bulkrna.heads.tabpfn import TabPFNHeadClassifier, TabPFNHeadRegressor
 from bulkrna.heads.views import views_of
-from bulkrna.heads.weights import BUNDLED, read_weights
 from bulkrna.networks.tabpfn import SmallTabPFN
+from bulkrna.weights import BUNDLED, read_weights
 
 REGRESSOR, CLASSIFIER = TabPFNHeadRegressor("bundled"), TabPFNHeadClassifier("bundled")
 HEADS = [REGRESSOR, CLASSIFIER, TabFlexClassifier()]

@@ -8,7 +8,7 @@ import torch
 import bulkrna
 from bulkrna.errors import InputError, UnavailableError
 from bulkrna.heads import tabicl as heads
-from bulkrna.heads.weights import BUNDLED
+from bulkrna.weights import BUNDLED
 
 tabicl = pytest.importorskip("tabicl")
 huggingface_hub = pytest.importorskip("huggingface_hub")

@@ -9,12 +9,12 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.errors import InputError
-from bulkrna.heads.weights import Weights
 from bulkrna.methods.table import make_method
 from bulkrna.stack import stack
 from bulkrna.stack.covariates import Covariates
 from bulkrna.stack.experts import Experts, LargeExperts
 from bulkrna.stack.tables import Target
+from bulkrna.weights import Weights
 
 TARGETS = {"regression": "age", "classification": "diagnosis"}
 

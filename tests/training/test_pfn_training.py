@@ -11,9 +11,9 @@ import torch
 from bulkrna.errors import InputError
 from bulkrna.heads.tabflex import TabFlexClassifier
 from bulkrna.heads.tabpfn import TabPFNHeadClassifier, TabPFNHeadRegressor
-from bulkrna.heads.weights import BUNDLED, read_weights
 from bulkrna.training import cli
 from bulkrna.training.checkpoints import BEST, load_module
+from bulkrna.weights import BUNDLED, read_weights
 from tests.pretraining import ROOT, logged, saved, train
 
 

@@ -8,8 +8,8 @@ import anndata
 import pytest
 
 from bulkrna.commands import main
-from bulkrna.sources import downloads
-from bulkrna.sources.geo import series_url
+from bulkrna.reading.sources import downloads
+from bulkrna.reading.sources.geo import series_url
 
 
 def series_matrix(accessions, **fields):

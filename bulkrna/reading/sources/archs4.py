@@ -17,8 +17,8 @@ from tqdm import tqdm
 from bulkrna.errors import InputError, some
 from bulkrna.files import atomic_path
 from bulkrna.genes.ids import ensembl_id
+from bulkrna.reading.sources.archs4_samples import Selection, choose_samples, text_of
 from bulkrna.reading.text import naming
-from bulkrna.sources.archs4_samples import Selection, choose_samples, text_of
 
 logger = logging.getLogger(__name__)
 

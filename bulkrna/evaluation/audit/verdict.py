@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bulkrna.audit.confounders import Confounder
-from bulkrna.audit.studies import HeldOutStudies
 from bulkrna.cohort.scores import METRIC_NAMES, METRICS
+from bulkrna.evaluation.audit.confounders import Confounder
+from bulkrna.evaluation.audit.studies import HeldOutStudies
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.summary import lead_metric
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from bulkrna.sources.characteristics import Traits, parse_characteristics
-from bulkrna.sources.tissues import merge_tissue
+from bulkrna.reading.sources.characteristics import Traits, parse_characteristics
+from bulkrna.reading.sources.tissues import merge_tissue
 
 _SAMPLES_AT_A_TIME = 20_000
 _SINGLE_CELL = 0.5

@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from bulkrna.sources.characteristics import parse_characteristics
-from bulkrna.sources.tissues import merge_tissue
+from bulkrna.reading.sources.characteristics import parse_characteristics
+from bulkrna.reading.sources.tissues import merge_tissue
 
 
 def test_every_labelled_string_is_read_right(shared):

@@ -10,8 +10,8 @@ from anndata import AnnData
 from bulkrna.errors import InputError, some
 from bulkrna.reading import read_cohort
 from bulkrna.reading.sheets import read_sheet
-from bulkrna.sources.characteristics import age_in_years
-from bulkrna.sources.downloads import Downloads, NotPublishedError
+from bulkrna.reading.sources.characteristics import age_in_years
+from bulkrna.reading.sources.downloads import Downloads, NotPublishedError
 
 logger = logging.getLogger(__name__)
 

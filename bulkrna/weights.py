@@ -15,7 +15,7 @@ from bulkrna.files import sha256_of
 
 logger = logging.getLogger(__name__)
 
-BUNDLED = Path(__file__).resolve().parents[1] / "bundled"
+BUNDLED = Path(__file__).resolve().parent / "bundled"
 FORMAT_VERSION = 1
 # In the order of `Weights.paths`.
 ESTIMATORS = {"regression": "regressor", "classification": "classifier"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bulkrna.losses.info_nce import info_nce
+from bulkrna.networks.losses.info_nce import info_nce
 
 
 def test_equals_a_sum_written_out():

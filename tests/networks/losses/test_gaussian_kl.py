@@ -1,7 +1,7 @@
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from bulkrna.losses.gaussian_kl import gaussian_kl
+from bulkrna.networks.losses.gaussian_kl import gaussian_kl
 
 
 def test_equals_the_divergence_from_torch_distributions():

@@ -16,7 +16,7 @@ from tabpfn.settings import settings
 
 from bulkrna.errors import InputError, UnavailableError
 from bulkrna.heads.tabpfn import TabPFNHeadClassifier, TabPFNHeadRegressor
-from bulkrna.heads.weights import BUNDLED, read_weights, resolve_weights
+from bulkrna.weights import BUNDLED, read_weights, resolve_weights
 
 V2_FILES = ("tabpfn-v2-regressor.ckpt", "tabpfn-v2-classifier-finetuned-zk73skhh.ckpt")
 X = np.random.default_rng(0).normal(size=(24, 3))

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from bulkrna.losses.masked_mse import masked_mse
+from bulkrna.networks.losses.masked_mse import masked_mse
 
 
 def test_only_masked_entries_count():

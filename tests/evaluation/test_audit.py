@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import bulkrna
-from bulkrna.audit.duplicates import near_duplicates
-from bulkrna.audit.permutation import shuffle_among_donors
-from bulkrna.audit.sex import sex_mismatches
-from bulkrna.audit.studies import study_labels
+from bulkrna.evaluation.audit.duplicates import near_duplicates
+from bulkrna.evaluation.audit.permutation import shuffle_among_donors
+from bulkrna.evaluation.audit.sex import sex_mismatches
+from bulkrna.evaluation.audit.studies import study_labels
 from bulkrna.evaluation.design import plan
 
 

@@ -2,13 +2,18 @@
 
 import pandas as pd
 
-from bulkrna.audit import verdict
-from bulkrna.audit.confounders import confounder_sections, examine_confounders
-from bulkrna.audit.duplicates import near_duplicates
-from bulkrna.audit.permutation import permutation_section
-from bulkrna.audit.sex import sex_mismatches
-from bulkrna.audit.studies import HeldOutStudies, hold_out_studies, keeps_studies_whole, study_labels
 from bulkrna.cohort.metadata import find_column
+from bulkrna.evaluation.audit import verdict
+from bulkrna.evaluation.audit.confounders import confounder_sections, examine_confounders
+from bulkrna.evaluation.audit.duplicates import near_duplicates
+from bulkrna.evaluation.audit.permutation import permutation_section
+from bulkrna.evaluation.audit.sex import sex_mismatches
+from bulkrna.evaluation.audit.studies import (
+    HeldOutStudies,
+    hold_out_studies,
+    keeps_studies_whole,
+    study_labels,
+)
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.store import RunStore
 from bulkrna.sections import Section

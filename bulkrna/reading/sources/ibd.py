@@ -6,8 +6,8 @@ from anndata import AnnData
 
 from bulkrna.errors import InputError, some
 from bulkrna.reading import read_cohort
-from bulkrna.sources.downloads import Downloads
-from bulkrna.sources.geo import fetch_sheet, series_url
+from bulkrna.reading.sources.downloads import Downloads
+from bulkrna.reading.sources.geo import fetch_sheet, series_url
 
 logger = logging.getLogger(__name__)
 

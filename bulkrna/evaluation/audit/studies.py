@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bulkrna.audit.confounders import FEWEST_SAMPLES, scores_within
 from bulkrna.cohort.metadata import as_labels, find_column, role_labels
 from bulkrna.cohort.scores import METRIC_NAMES
+from bulkrna.evaluation.audit.confounders import FEWEST_SAMPLES, scores_within
 from bulkrna.evaluation.design import Design
 from bulkrna.evaluation.folds import given_folds
 from bulkrna.evaluation.runner import OK, Outcome, run

@@ -8,7 +8,7 @@ import pytest
 from bulkrna.cohort.metadata import find_donors
 from bulkrna.commands import main
 from bulkrna.reading import read_cohort
-from bulkrna.sources import archs4, archs4_samples
+from bulkrna.reading.sources import archs4, archs4_samples
 
 SAMPLES = [  # series, text, chance of being single-cell
     ("GSE10", "tissue: Whole Blood,age: 30,Sex: M", 0.1),
