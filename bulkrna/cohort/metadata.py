@@ -29,6 +29,7 @@ _ROLES = {
     "lab": rf"{_LAB}{_ID}?",
     "batch": rf"(seq|sequencing|library)?batch{_ID}?",
 }
+_FEWEST_DONORS_OF_A_STUDY = 3
 CONFOUNDER_ROLES = ("tissue", "sex", "study", "batch")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "--", "unknown", "missing"}
 _MISSING |= {"not available", "not reported", "not collected"}
@@ -108,6 +109,29 @@ def find_donors(adata: AnnData, group: str | None = None) -> Donors:
     else:
         columns = [] if group.lower() == "none" else [resolve_column(obs, group, "--group")]
     return Donors(tuple(columns), _linked_samples(obs[columns]))
+
+
+def study_labels(adata: AnnData, donors: np.ndarray | None = None) -> pd.Series | None:
+    """Return each sample's lab or else its study, if there are several that are not the tissues again.
+
+    Args:
+        adata: The cohort. `uns["study"]` settles the choice: a column, or "" for none.
+        donors: Each sample's donor. A `study_id` with a value for each person is no study.
+    """
+    obs = adata.obs
+    if (chosen := adata.uns.get("study")) == "" or (isinstance(chosen, str) and chosen in obs):
+        return as_labels(obs[chosen]) if chosen and as_labels(obs[chosen]).nunique() > 1 else None
+    tissues = role_labels(obs, "tissue")
+    donor_n = pd.Series(find_donors(adata).codes if donors is None else donors, obs.index)
+    # One lab's studies share its habits, so holding out only a study would flatter the score.
+    for column in dict.fromkeys([*find_columns(obs, "lab"), *find_columns(obs, "study")]):
+        studies = as_labels(obs[column])
+        are_tissues = tissues.nunique() > 1 and studies.groupby(tissues.to_numpy()).nunique().max() == 1
+        if studies.nunique() > 1 and not are_tissues:
+            company_n = donor_n.groupby(studies.to_numpy()).transform("nunique")
+            if company_n.median() >= _FEWEST_DONORS_OF_A_STUDY:
+                return studies
+    return None
 
 
 def _linked_samples(ids: pd.DataFrame) -> np.ndarray:
