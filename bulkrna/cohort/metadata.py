@@ -31,8 +31,17 @@ _ROLES = {
 }
 _FEWEST_DONORS_OF_A_STUDY = 3
 CONFOUNDER_ROLES = ("tissue", "sex", "study", "batch")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "--", "unknown", "missing"}
-_MISSING |= {"not available", "not reported", "not collected"}
+# "None" is a treatment, "-" a test result and "ND" a diet, so they are labels.
+_MISSING = re.compile(
+    r"|n/?a|n\.a\.?|nan|nat|<na>|null|[?.]|'?--+"
+    r"|\[?(unknown|missing(: .*)?|restricted access"
+    r"|not[ _](available|applicable|reported|collected|provided|evaluated|recorded|allowed to collect))\]?"
+    r"|\[(discrepancy|pending|completed)\]"  # TCGA
+    r"|#(n/a|nv|name\?|(div/0|value|ref|num|null|spill|calc|wert|zahl|bezug|valeur)!)",  # spreadsheets
+    re.IGNORECASE,
+)
+# Begins the cell of a sample whose rows in the sample sheet disagree, and is followed by their values.
+DISAGREEMENT = "rows differ: "
 
 
 @dataclass(frozen=True)
@@ -54,10 +63,14 @@ class Donors:
 
 def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
     """Return the column that the user means by `name`, whatever its case or spacing."""
-    if name in obs.columns:
-        return name
-    alike = [column for column in obs.columns if squash(column) == squash(name)]
+    alike = [name] if name in obs.columns else [column for column in obs if squash(column) == squash(name)]
     if len(alike) == 1:
+        cells = obs[alike[0]].astype(str)
+        if len(disputed := cells[cells.str.startswith(DISAGREEMENT, na=False)]):
+            raise InputError(
+                f"Sample {some(disputed.index, 3)} has several rows that differ in {alike[0]!r} "
+                f"({disputed.iloc[0].removeprefix(DISAGREEMENT)}): correct the sheet, or {option}."
+            )
         return alike[0]
     if obs.columns.empty:
         raise InputError(f"No column {name!r} for {option}: the data has no sample sheet; pass --samples.")
@@ -83,7 +96,13 @@ def as_labels(values: pd.Series) -> pd.Series:
         # A blank cell turns a column of whole numbers into floats; 7.0 is still 7.
         values = values.map(lambda number: f"{number:.15g}", na_action="ignore")
     text = values.astype(object).map(str).str.strip()
-    return text.mask(values.isna().to_numpy() | text.str.lower().isin(_MISSING).to_numpy())
+    unknown = [label for label in text.unique() if is_missing(label) or label.startswith(DISAGREEMENT)]
+    return text.mask(values.isna().to_numpy() | text.isin(unknown).to_numpy())
+
+
+def is_missing(label: str) -> bool:
+    """Say whether a label is blank, or one of the ways in which people and programs write "no value"."""
+    return _MISSING.fullmatch(label) is not None
 
 
 def role_labels(obs: pd.DataFrame, role: str) -> pd.Series:

@@ -5,9 +5,17 @@ from collections import Counter
 from collections.abc import Iterable
 
 # The version and whatever follows it: ENSG00000000003.14, ENSG00000000003.14_TSPAN6, ENSG00000000003|TSPAN6.
-_ENSEMBL = re.compile(r"(?:gene:)?(ENS[A-Z]{0,6}[GT]\d{11})(?:\.\d+)?(?:[_|: ].*)?", re.IGNORECASE)
+_ENSEMBL = re.compile(r"(?:gene[:-])?(ENS[A-Z]{0,6}[GT]\d{11})(?:\.\d+)?(?:[_|: ].*)?", re.IGNORECASE)
 _SYMBOL_THEN_ENSEMBL = re.compile(r".+[_|: (](ENS[A-Z]{0,6}G\d{11})(?:\.\d+)?\)?")
-_SYMBOL_THEN_ENTREZ = re.compile(r"(.+)\|(\d+)")
+# The group is the name to go by. Where a symbol is lost, as in "?|7157", that is the number.
+_DECORATED = re.compile(
+    r"\? ?[|(](\d+)\)?"
+    r"|(?:M?STRG\.\d+|XLOC_\d+|gene[:-][^|]+|\d+(?=\|\D))\|(.+)"  # an assembler's locus, then the symbol
+    r"|(.+)(?:\|\d+| \(\d+\)|\.\.\d+\.)"  # then an Entrez id: TCGA, DepMap, and DepMap through R
+    r"|(?:gene[:-]|GeneID:)(.+)"  # the ID of a GFF3 file
+    r"|(.+)\|\5"
+)
+_PROBE = re.compile(r".+_[as]t|ILMN_\d+|A_\d\d_P\d+|TC\w{8,10}\.(hg|mm)\.\d")
 _RODENT_CASE = re.compile(r"[A-Z]\d*(?!orf)[a-z]")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
@@ -32,14 +40,19 @@ def plain_id(name: str) -> str:
     name = name.strip()
     if ensembl := ensembl_id(name):
         return ensembl
-    if pair := _SYMBOL_THEN_ENTREZ.fullmatch(name):
-        name = pair[2] if pair[1] == "?" else pair[1]
+    if decorated := _DECORATED.fullmatch(name):
+        name = next(filter(None, decorated.groups()))
     return name if _RODENT_CASE.match(name) else name.upper()
 
 
 def is_date(name: str) -> bool:
     """Whether a name is what a spreadsheet makes of symbols such as MARCH1 and SEPT7."""
     return _DATE.fullmatch(name) is not None
+
+
+def is_probe(name: str) -> bool:
+    """Whether a name is that of an Affymetrix, Illumina or Agilent probe."""
+    return _PROBE.fullmatch(name) is not None
 
 
 def id_type(names: Iterable[str]) -> str:
@@ -52,4 +65,4 @@ def _kind(name: str) -> str:
         return "Ensembl transcript ids" if ensembl[-12] == "T" else "Ensembl ids"
     if name.isdigit():
         return "Entrez ids"
-    return "array probe ids" if name.endswith("_at") else "symbols"
+    return "array probe ids" if is_probe(name) else "symbols"

@@ -49,6 +49,8 @@ def match_genes(have: Iterable[str], want: Iterable[str], table: GeneTable | Non
                 del spare[positions[key]], missing[wanted]
 
     pair(spare, missing)
+    # R writes HLA-A as HLA.A.
+    pair(*({at: key.replace("-", ".") for at, key in keys.items()} for keys in (spare, missing)))
     only_ensembl = all(ensembl_id(key) for keys in (spare, missing) for key in keys.values())
     if spare and missing and (table or not only_ensembl):
         table = table or hgnc()

@@ -5,19 +5,21 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from bulkrna.cohort.units import check_unit
 from bulkrna.errors import InputError, some
-from bulkrna.genes.table import hgnc
+from bulkrna.genes.table import GeneTable, hgnc
 from bulkrna.reading.checks import check_sample_names, check_values, guess_unit, stated_unit
 from bulkrna.reading.gene_tables import read_gene_table, rename_genes
 from bulkrna.reading.inputs import Input, read_inputs
 from bulkrna.reading.joining import join_sheet
 from bulkrna.reading.labels import clean_metadata
-from bulkrna.reading.merging import drop_non_genes, merge_genes
+from bulkrna.reading.merging import drop_non_genes, keep_genes, merge_genes
 from bulkrna.reading.options import TableOptions
+from bulkrna.reading.platforms import Platform
 from bulkrna.reading.sheets import read_sheet
 from bulkrna.reading.stacking import gather, line_up
 
@@ -49,8 +51,8 @@ def read_cohort(
         genes_in: "rows" or "columns", where the names do not tell.
         sample_column: The sheet's column of sample names.
         allow_unmatched: Go on although both the data and the sheet name samples that the other lacks.
-        gene_table: A GTF, or a table of ids and symbols, to rename the genes by.
-        gene_ids: Rename the genes to their "id" (the default with `gene_table`) or their "symbol".
+        gene_table: A GTF, a table of ids and symbols, or an array's platform table, to name the genes by.
+        gene_ids: Rename the genes to their "id" (the default with a gene table) or "symbol" (for probes).
         decimal: The decimal mark, where the numbers do not tell.
         encoding: The encoding of text files, if not UTF-8.
 
@@ -81,10 +83,7 @@ def read_cohort(
         check_sample_names(adata, source)
         adata.uns["unit"] = unit or stated_unit(adata) or _inferred_unit(adata, source)
         check_values(adata, source)
-        names = (
-            list(adata.var_names) if table is None else rename_genes(adata.var_names, table, gene_ids or "id")
-        )
-        cohorts[source] = merge_genes(adata, names, overwrite=overwrite)
+        cohorts[source] = _name_genes(adata, table, gene_ids, overwrite)
     adata = line_up(cohorts)
 
     obs = clean_metadata(adata.obs, decimal)
@@ -92,6 +91,17 @@ def read_cohort(
         obs = join_sheet(obs, sheet, column=sample_column, allow_unmatched=allow_unmatched, decimal=decimal)
     adata.obs = obs
     return adata
+
+
+def _name_genes(
+    adata: AnnData, table: GeneTable | Platform | None, to: str | None, overwrite: bool
+) -> AnnData:
+    if isinstance(table, Platform):
+        genes = table.genes_of(adata.var_names, to or "symbol")
+        adata = keep_genes(adata, np.array(genes) != "", overwrite=overwrite)
+        return merge_genes(adata, list(filter(None, genes)), overwrite=overwrite, probes=True)
+    names = list(adata.var_names) if table is None else rename_genes(adata.var_names, table, to or "id")
+    return merge_genes(adata, names, overwrite=overwrite)
 
 
 def _inferred_unit(adata: AnnData, source: str) -> str:

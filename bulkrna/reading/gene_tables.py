@@ -7,26 +7,40 @@ from pathlib import Path
 import pandas as pd
 
 from bulkrna.errors import InputError, some
-from bulkrna.genes.ids import ensembl_id, plain_id
+from bulkrna.genes.ids import ensembl_id, id_type, is_probe, plain_id
 from bulkrna.genes.table import GeneTable
 from bulkrna.reading.numbers import MISSING
 from bulkrna.reading.orientation import share
+from bulkrna.reading.platforms import Platform, as_platform, read_soft_table
 from bulkrna.reading.sheets import read_sheet
 from bulkrna.reading.text import Text, naming
 from bulkrna.reading.vocabulary import heads_genes, heads_symbols
 
 logger = logging.getLogger(__name__)
 
+_MAY_BE_SOFT = re.compile(r"\.(soft|annot|txt|tsv)(\.gz)?$")
 _GTF_FIELDS = [
     re.compile(rf'\b{key}[ =]"?([^";\n]+)') for key in ("gene_id", "(?:gene_name|gene)", "transcript_id")
 ]
 
 
-def read_gene_table(path: str | Path, encoding: str | None = None) -> GeneTable:
-    """Read a GTF, or a table with a column of gene ids and one of symbols or transcripts."""
+def read_gene_table(path: str | Path, encoding: str | None = None) -> GeneTable | Platform:
+    """Read a GTF, a platform's table of probes, or a table of gene ids with symbols or transcripts."""
     path = Path(path)
-    is_gtf = {".gtf", ".gff", ".gff3"} & {suffix.lower() for suffix in path.suffixes}
-    records = _gtf_records(Text(path, encoding)) if is_gtf else _table_records(path, encoding)
+    if {".gtf", ".gff", ".gff3"} & {suffix.lower() for suffix in path.suffixes}:
+        return _index(path, _gtf_records(Text(path, encoding)))
+    with naming(path):
+        table = read_soft_table(Text(path, encoding)) if _MAY_BE_SOFT.search(path.name) else None
+    if table is None:
+        table = read_sheet(path, encoding).table
+    if any(ensembl_id(name) or is_probe(name) for name in table):  # tx2gene files have no header
+        table = pd.DataFrame([list(table.columns), *table.to_numpy().tolist()]).rename(columns=str)
+    if table.shape[1] < 2:
+        raise InputError(f"{path}: a gene table needs a column of ids and one of symbols; add the other.")
+    return as_platform(table, str(path)) or _index(path, _table_records(table))
+
+
+def _index(path: Path, records: list[tuple[str, ...]]) -> GeneTable:
     genes: dict[str, int] = {}
     symbols: list[str] = []
     names: list[tuple[str, int]] = []
@@ -59,9 +73,15 @@ def rename_genes(names: pd.Index, table: GeneTable, to: str) -> list[str]:
     # Different genes can share a symbol, and must not be summed for it.
     owners = pd.Series([targets[gene] for gene in set(genes) if gene is not None]).value_counts().to_dict()
     new = [targets[gene] if gene is not None and owners[targets[gene]] == 1 else "" for gene in genes]
+    if all(gene is None for gene in genes):
+        raise InputError(
+            f"The gene table lists none of the data's {id_type(names)} ({some(names, 3)}): give a "
+            "--gene-table that does, such as the annotation's GTF or, for probes, the platform's table."
+        )
     if not any(new):
         raise InputError(
-            f"The gene table has no {to} for {some(names, 3)}: give a --gene-table for these ids."
+            f"The gene table gives {some(names, 3)} no {to} of their own: if they are probes or transcripts, "
+            "head their column 'probe' or 'transcript', so that those of one gene are combined."
         )
     logger.info("Named %d of %d genes by %s; the rest keep their names.", sum(map(bool, new)), len(new), to)
     return [renamed or name for renamed, name in zip(new, names, strict=True)]
@@ -78,13 +98,7 @@ def _gtf_records(text: Text) -> list[tuple[str, ...]]:
     return list(records)
 
 
-def _table_records(path: Path, encoding: str | None) -> list[tuple[str, ...]]:
-    table = read_sheet(path, encoding).table
-    if any(map(ensembl_id, table.columns)):  # tx2gene files have no header
-        table = pd.DataFrame([list(table.columns), *table.to_numpy().tolist()]).rename(columns=str)
-    if table.shape[1] < 2:
-        raise InputError(f"{path}: a gene table needs a column of ids and one of symbols; add the other.")
-
+def _table_records(table: pd.DataFrame) -> list[tuple[str, ...]]:
     def is_transcript(name: str) -> bool:
         return name.lower().startswith(("transcript", "tx")) or _ensembl_share(table[name], "T") > 0.5
 

@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from bulkrna.cohort.metadata import find_columns, squash
+from bulkrna.cohort.metadata import find_columns, is_missing, squash
 from bulkrna.errors import some
 from bulkrna.reading.numbers import AmbiguousNumberError, find_decimal, plain_number
 from bulkrna.reading.vocabulary import heads_ids
@@ -17,20 +17,7 @@ logger = logging.getLogger(__name__)
 
 _SEXES = dict.fromkeys(["male", "m", "man", "men", "boy", "xy", "males"], "male")
 _SEXES |= dict.fromkeys(["female", "f", "woman", "women", "w", "girl", "xx", "females"], "female")
-# "None" is a treatment, and "-" a test result unless it stands among numbers.
-_BLANK = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>", "--"}
-_BLANK_AMONG_NUMBERS = {
-    "-",
-    "–",
-    "—",
-    ".",
-    "?",
-    "none",
-    "unknown",
-    "missing",
-    "not available",
-    "not reported",
-}
+_BLANK_AMONG_NUMBERS = {"-", "–", "—", "none", "nd", "n.d."}
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|ids|barcode|accession)|.*[a-z](ID|Id)")
 _CASE_MATTERS = re.compile("genotype|allele|haplotype")
 _MOST_EXACT_DIGITS = 15
@@ -57,7 +44,7 @@ def clean_metadata(obs: pd.DataFrame, decimal: str | None = None, delimiter: str
             cleaned[name] = column.array
             continue
         codes, distinct = pd.factorize(column)
-        labels = [None if (label := tidy(str(value))).lower() in _BLANK else label for value in distinct]
+        labels = [None if is_missing(label := tidy(str(value))) else label for value in distinct]
         is_id = name in ids or heads_ids(name) or _ID_NAME.fullmatch(name)
         # Categories stay categories, though they be numbers: someone chose that.
         if not is_id and not isinstance(column.dtype, pd.CategoricalDtype):

@@ -37,8 +37,17 @@ def drop_non_genes(adata: AnnData, source: str, *, overwrite: bool) -> AnnData:
     return _rewrite(adata, ~summary_n, adata.var, np.flatnonzero(~summary_g), None, overwrite)
 
 
-def merge_genes(adata: AnnData, names: list[str], *, overwrite: bool) -> AnnData:
-    """Give the genes these names, and sum those that are one gene on the linear scale."""
+def keep_genes(adata: AnnData, keep_g: np.ndarray, *, overwrite: bool) -> AnnData:
+    """Leave out the other genes."""
+    return _rewrite(adata, np.ones(adata.n_obs, bool), adata.var, np.flatnonzero(keep_g), None, overwrite)
+
+
+def merge_genes(adata: AnnData, names: list[str], *, overwrite: bool, probes: bool = False) -> AnnData:
+    """Give the genes these names, and combine those that are one gene.
+
+    Reads of a gene's parts add up, so they are summed on the linear scale. Each of its `probes` measures the
+    whole gene, so they are averaged as they stand.
+    """
     names = _tell_apart(names)
     codes_g, distinct = pd.factorize(np.array([ensembl_id(name) or name for name in names], dtype=object))
     if len(distinct) == adata.n_vars:
@@ -50,14 +59,17 @@ def merge_genes(adata: AnnData, names: list[str], *, overwrite: bool) -> AnnData
     members = members[np.argsort(codes_g[members], kind="stable")]
     starts = np.cumsum(sizes[repeated]) - sizes[repeated]
     floor = _floor(adata.X) if unit in LOG_FACTORS else 0.0
-    how = {"zscore": "Averaged", "log": "Taking the logs as base 2 (--unit names another), summed"}
+    averaged = probes or unit == "zscore"
+    summed = "Taking the logs as base 2 (--unit names another), summed" if unit == "log" else "Summed"
     logger.info(
         "%s %d repeated ids into %d genes: %s.",
-        *(how.get(unit, "Summed"), len(members), len(repeated), some(distinct[repeated])),
+        *("Averaged" if averaged else summed, len(members), len(repeated), some(distinct[repeated])),
     )
 
     def add_repeats(chunk_ng: np.ndarray, merged_ng: np.ndarray) -> None:
-        merged_ng[:, repeated] = _sum_runs(np.take(chunk_ng, members, axis=1), starts, unit, floor)
+        merged_ng[:, repeated] = _combine_runs(
+            np.take(chunk_ng, members, axis=1), starts, unit, floor, averaged
+        )
 
     first = np.unique(codes_g, return_index=True)[1]
     return _rewrite(
@@ -124,15 +136,16 @@ def _floor(x_ng: Any) -> float:
     return float(np.fmin.reduce(x_ng.data if sparse.issparse(x_ng) else x_ng, axis=None, initial=0))
 
 
-def _sum_runs(x_ng: np.ndarray, starts: np.ndarray, unit: str, floor: float) -> np.ndarray:
-    """Combine each run of columns into one."""
+def _combine_runs(
+    x_ng: np.ndarray, starts: np.ndarray, unit: str, floor: float, averaged: bool
+) -> np.ndarray:
+    """Combine each run of columns into one, which is missing only where all of them are."""
     x_ng = x_ng.astype(np.float64)
-    if unit in LINEAR_UNITS:
-        return np.add.reduceat(x_ng, starts, axis=1)
     present = np.add.reduceat(~np.isnan(x_ng), starts, axis=1, dtype=np.float64)
     present[present == 0] = np.nan
-    if unit not in LOG_FACTORS:
-        return np.add.reduceat(np.nan_to_num(x_ng), starts, axis=1) / present
+    if averaged or unit in LINEAR_UNITS:
+        total = np.add.reduceat(np.nan_to_num(x_ng), starts, axis=1)
+        return total / present if averaged else np.where(np.isnan(present), np.nan, total)
     to_ln = math.log(2) if unit == "log" else LOG_FACTORS[unit]
     total = np.add.reduceat(np.nan_to_num(np.exp(x_ng * to_ln)), starts, axis=1)
     # Each term carries the pseudocount, and the sum must carry it once.

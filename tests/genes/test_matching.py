@@ -16,6 +16,13 @@ from bulkrna.genes.table import GeneTable, hgnc
         ("TSPAN6 (ENSG00000000003)", "ENSG00000000003"),
         ("BRCA1|672", "ENSG00000012048"),
         ("?|7157", "TP53"),
+        ("TP53 (7157)", "ENSG00000141510"),
+        ("TP53..7157.", "TP53"),
+        ("MSTRG.9|TP53", "7157"),
+        ("gene-TP53", "TP53"),
+        ("gene-TP53|TP53", "TP53 (7157)"),
+        ("7157|TP53", "TP53|TP53"),
+        ("HLA.A", "HLA-A"),
         ("672", "BRCA1"),
         ("MARCH1", "MARCHF1"),
         ("MARC1", "ENSG00000186205"),
@@ -35,6 +42,8 @@ def test_names_of_one_gene_match_both_ways(one, other):
     [
         ("CU104787.1", "CU104787.2"),
         ("Actb", "ACTB"),
+        ("gene-Actb", "ACTB"),
+        ("MSTRG.9", "MSTRG.9|TP53"),
         ("ENSMUSG00000029580", "ACTB"),
         ("1-Mar", "MARCHF1"),
         ("STRA13", "BHLHE40"),  # a former symbol of two genes

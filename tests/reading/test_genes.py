@@ -67,7 +67,7 @@ def test_a_users_table_renames_another_species(write, name, text):
     adata = read_cohort(by_symbol, gene_table=table)
     assert list(adata.var_names) == [XIST, ACTB, "Own"]
     assert list(read_cohort(adata, gene_table=table, gene_ids="symbol").var_names) == ["Xist", "Actb", "Own"]
-    with pytest.raises(InputError, match="The gene table has no id for 'TP53'"):
+    with pytest.raises(InputError, match="lists none of the data's symbols"):
         read_cohort(write("gene,A,B\nTP53,1,2\n"), gene_table=table)
 
 
@@ -84,3 +84,42 @@ def test_renaming_never_sums_different_genes(write):
     assert list(read_cohort(data, gene_table=table, gene_ids="symbol").var_names) == [ACTB, XIST, "Gnai3"]
     data = write("gene,A,B\nMARC1,1,2\nMTARC1,3,4\nSEPT7,5,6\n")
     assert list(read_cohort(data, gene_ids="symbol").var_names) == ["MARC1", "MTARC1", "SEPTIN7"]
+
+
+PROBES = "ID_REF,A,B\n1_at,4.5,6\n2_s_at,8.5,NA\n3_at,1,2\n4_at,3,3\n5_at,7,7\n6_at,9,8\nAFFX-1_at,5,5\n"
+ANNOTATED = [
+    ("1_at", "TP53", "7157"),
+    ("2_s_at", "TP53", "7157"),
+    ("3_at", "DDR1 /// MIR4640", "780 /// 100616237"),
+    ("4_at", "HBA1 /// HBA2", "3039 /// 3040"),
+    ("5_at", "", ""),
+    ("6_at", "XIST", "7503"),
+]
+GPL_ROWS = "".join(f'{probe}\t"5 prime\t{symbol}\t{entrez}\n' for probe, symbol, entrez in ANNOTATED)
+PLATFORMS = {
+    "GPL1-2.txt": "#ID = Probe set\n#Gene Symbol = \nID\tGene Title\tGene Symbol\tENTREZ_GENE_ID\n"
+    + GPL_ROWS,
+    "GSE1_family.soft": "^DATABASE = Geo\n^PLATFORM = GPL1\n#ID = \n!platform_table_begin\n"
+    f"ID\tGene title\tGene symbol\tGene ID\n{GPL_ROWS}!platform_table_end\n^SAMPLE = GSM1\nID_REF\tVALUE\n",
+    "assignments.csv": "probeset_id,gene_assignment\n"
+    + "".join(
+        f"{probe},{' /// '.join(f'NM_1 // {s} // a title' for s in symbol.split(' /// ') if s) or '---'}\n"
+        for probe, symbol, _ in ANNOTATED
+    ),
+    "row_for_each_gene.csv": "PROBEID,SYMBOL\n"
+    + "".join(f"{probe},{s or 'NA'}\n" for probe, symbol, _ in ANNOTATED for s in symbol.split(" /// ")),
+    "no_header.tsv": "".join(f"{probe}\t{symbol}\n" for probe, symbol, _ in ANNOTATED),
+}
+
+
+@pytest.mark.parametrize("name", PLATFORMS)
+def test_probes_of_one_gene_are_averaged_and_those_of_none_or_several_left_out(write, name):
+    adata = read_cohort(write(PROBES), gene_table=write(PLATFORMS[name], name))
+    assert adata.to_df().to_dict("list") == {"TP53": [6.5, 6], "DDR1": [1, 2], "XIST": [9, 8]}
+
+
+def test_probes_without_their_platform_are_named_as_probes(write):
+    with pytest.raises(InputError, match=r"none of the data's array probe ids.*platform's table"):
+        read_cohort(write(PROBES), gene_ids="symbol")
+    with pytest.raises(InputError, match=r"not those of --gene-table \('ILMN_1'\)"):
+        read_cohort(write(PROBES), gene_table=write("Probe_Id,Symbol\nILMN_1,TP53\n", "other.csv"))
