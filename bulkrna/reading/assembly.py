@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from bulkrna.errors import InputError, some
 from bulkrna.reading.columns import Columns
-from bulkrna.reading.memory import require_memory
+from bulkrna.reading.long_tables import find_sample_column, pivot
 from bulkrna.reading.vocabulary import find_metadata
 
 logger = logging.getLogger(__name__)
@@ -40,19 +40,30 @@ def assemble(
         sheet_columns: The sample sheet's headings, which are not genes.
     """
     ids = texts[columns.ids]
-    if columns.samples is not None:
-        return _pivot(source, texts[columns.samples], ids, matrix[: len(ids), 0], columns.unit)
+    labels = {columns.names[at]: texts[at] for at in columns.labels or ()}
+    if columns.labels is not None and (samples := find_sample_column(source, ids, labels)):
+        if len(columns.values) > 1:
+            raise InputError(
+                f"{source}: has a row for each gene and {samples!r}; pass --layer as one of "
+                f"{some(columns.values.values())}."
+            )
+        adata = pivot(source, ids, matrix[: len(ids), 0], labels, samples)
+        adata.uns = {"unit": columns.unit} if columns.unit else {}
+        return adata
     rows = pd.DataFrame(
         {name: texts[at] for name, at in columns.notes.items()}, index=pd.Index(ids, dtype=object)
     )
     described = {row[columns.ids] or "annotation": [row[at] for at in columns.values] for row in annotations}
-    across = pd.DataFrame(described, index=[columns.names[at] for at in columns.values])
+    across = pd.DataFrame(described, index=list(columns.values.values()))
     if not columns.genes_in_rows:
         return new_cohort(matrix[: len(ids)], rows, across, columns.unit)
 
     keep_g = np.array([not _is_remark(name, matrix[at]) for at, name in enumerate(ids)], dtype=bool)
     for at in find_metadata(ids, sheet_columns):
         across[ids[at]], keep_g[at] = matrix[at].astype(str), False
+    if any(name.startswith(("MSTRG.", "STRG.")) for name in ids):
+        # StringTie's prepDE leaves a blank where a sample has no reads of a transcript.
+        matrix[np.isnan(matrix)] = 0
     if len(across.columns):
         logger.info("%s: read %s as sample metadata, not genes.", source, some(across, 12))
     return new_cohort(_pack(matrix.T, np.flatnonzero(keep_g)), across, rows[keep_g].copy(), columns.unit)
@@ -77,18 +88,3 @@ def _pack(x_ng: np.ndarray, genes: np.ndarray) -> np.ndarray:
     for row in range(len(x_ng)):
         packed_ng[row] = x_ng[row].take(genes)
     return packed_ng
-
-
-def _pivot(
-    source: str, samples: list[str], genes: list[str], values: np.ndarray, unit: str | None
-) -> AnnData:
-    (rows, obs_names), (columns, var_names) = pd.Index(samples).factorize(), pd.Index(genes).factorize()
-    repeats = np.flatnonzero(pd.Index(rows * len(var_names) + columns).duplicated())
-    if len(repeats):
-        raise InputError(
-            f"{source}: sample {samples[repeats[0]]!r} repeats gene {genes[repeats[0]]!r}; keep one."
-        )
-    require_memory(source, (len(obs_names), len(var_names)))
-    x_ng = np.full((len(obs_names), len(var_names)), np.nan, dtype=np.float32)
-    x_ng[rows, columns] = values
-    return new_cohort(x_ng, pd.DataFrame(index=obs_names), pd.DataFrame(index=var_names), unit)

@@ -10,8 +10,8 @@ from pyarrow import csv as arrow_csv
 from bulkrna.errors import InputError
 from bulkrna.reading.header import is_footnote
 from bulkrna.reading.layout import Layout
-from bulkrna.reading.numbers import MISSING, AmbiguousNumberError, find_decimal, plain_number
-from bulkrna.reading.text import Row, split_rows, trimmed
+from bulkrna.reading.numbers import MISSING, AmbiguousNumberError, find_decimal, is_number, plain_number
+from bulkrna.reading.text import Row, refuse_open_quote, split_rows, trimmed
 
 _WIDE = 100
 # Put after each row of the long column: a row of the wrong length moves it. Exact in float32.
@@ -36,14 +36,14 @@ class BlockParser:
     def __init__(self, source: str, layout: Layout, decimal: str | None) -> None:
         self.source, self.delimiter, self.columns = source, layout.delimiter, layout.columns
         self.width = max(len(layout.head[0].cells), len(self.columns.names))
-        self.decimal = decimal
+        self.decimal, self.last_needed = decimal, layout.last_needed
         # Between semicolons either mark may group thousands, so neither is taken until the numbers tell.
         self.assumed_decimal = _NO_DECIMAL_MARK if self.delimiter == ";" else "."
         try:
             self.decimal = decimal or self._find_decimal(layout.head)
         except AmbiguousNumberError:  # later rows may settle it
             self.assumed_decimal = _NO_DECIMAL_MARK
-        values = self.columns.values
+        self.values = values = list(self.columns.values)
         self.is_wide = len(values) >= _WIDE and values[-1] - values[0] + 1 == len(values)
         # Whole numbers parse faster, so they are tried until the first fraction.
         self.number_type = pa.uint32()
@@ -63,12 +63,14 @@ class BlockParser:
 
     def _parse_wide(self, lines: list[str]) -> Block:
         """Give Arrow the numbers as one long column, which it reads faster than many short ones."""
-        values, delimiter = self.columns.values, self.delimiter
+        values, delimiter = self.values, self.delimiter
         n_after = self.width - 1 - values[-1]
         rows, numbers = [], []
         for line in filter(None, lines):
             *before, rest = line.split(delimiter, values[0])
             rest, *after = rest.rsplit(delimiter, n_after)
+            if len(before) + len(after) != values[0] + n_after:
+                raise _IrregularError
             rows.append([_unquoted(cell) for cell in before + after])
             numbers += [rest, str(_END_OF_ROW)]
         content = (
@@ -98,7 +100,7 @@ class BlockParser:
         )
 
     def _parse_table(self, lines: list[str]) -> Block:
-        text, values = self.columns.text, self.columns.values
+        text, values = self.columns.text, self.values
         types = {str(at): pa.string() for at in text} | dict.fromkeys(map(str, values), pa.float32())
         content = "\n".join(lines).encode()
         names = [str(at) for at in range(self.width)]
@@ -108,7 +110,7 @@ class BlockParser:
             arrow_csv.ParseOptions(delimiter=self.delimiter),
             self._as(types),
         )
-        if not table.num_rows:
+        if not 0 < table.num_rows == sum(map(bool, lines)):  # a quote spans lines
             raise _IrregularError
         cells = [[_unquoted(cell) for cell in table.column(at).to_pylist()] for at in range(len(text))]
         numbers = table.select(range(len(text), len(types))).combine_chunks().to_batches()[0]
@@ -123,12 +125,20 @@ class BlockParser:
     def _parse_cells(self, rows: list[Row]) -> Block:
         names = self.columns.names
         rows = [row for row in rows if not is_footnote(row) and trimmed(row.cells) != names]
-        for line, cells in rows:
-            if len(cells) < len(names) or len(trimmed(cells)) > len(names):
+        for row in rows:
+            refuse_open_quote(self.source, row, self.delimiter, len(names))
+            # Annotations at the end of a row may be left off, or hold the delimiter.
+            most = len(names) if self.last_needed == len(names) - 1 else len(row.cells)
+            if len(row.cells) <= self.last_needed or len(trimmed(row.cells)) > most:
                 raise InputError(
-                    f"{self.source}: line {line} has {len(cells)} cells where the header has {len(names)}; "
-                    "mend that line, or download the file again if it was cut short."
+                    f"{self.source}: line {row.line} has {len(row.cells)} cells where the header has "
+                    f"{len(names)}; mend that line, or download the file again if it was cut short."
                 )
+            if len(trimmed(row.cells)) > len(names) and is_number(row.cells[self.last_needed + 1]):
+                raise InputError(
+                    f"{self.source}: line {row.line} has more values than the header has names; mend it."
+                )
+            row.cells.extend([""] * (len(names) - len(row.cells)))
         try:
             self.decimal = self.decimal or self._find_decimal(rows)
         except AmbiguousNumberError as error:

@@ -1,5 +1,6 @@
 """Faults in a cohort's names and values, each reported with its place."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,11 @@ from bulkrna.cohort.matrix import dense
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, check_unit, infer_unit
 from bulkrna.errors import InputError, some
 
+logger = logging.getLogger(__name__)
+
 _ROWS_INSPECTED = 64
+# Batch correction and background subtraction leave negatives that add up to less than this share of a sample.
+_SLIGHTLY_NEGATIVE = 0.02
 # Beyond this a value cannot be a logarithm of expression in any base.
 _LARGEST_LOG = 60
 _FEWEST_GENES_TO_VARY = 10
@@ -43,7 +48,8 @@ def guess_unit(adata: AnnData, source: str) -> str:
     negative_ng = x_ng < 0
     if negative_ng.any():
         values = x_ng[~np.isnan(x_ng)]
-        if negative_ng.mean() < 0.2 and (values.max() > _LARGEST_LOG or np.all(values == np.round(values))):
+        is_few = negative_ng.mean() < 0.2 or _is_slightly_negative(values)
+        if is_few and (values.max() > _LARGEST_LOG or np.all(values == np.round(values))):
             x_ng[negative_ng] = 0
     try:
         return infer_unit(x_ng)
@@ -51,8 +57,8 @@ def guess_unit(adata: AnnData, source: str) -> str:
         raise InputError(f"{source}: {error}") from None
 
 
-def check_values(adata: AnnData, source: str) -> None:
-    """Refuse infinities, empty samples, and values that the unit does not allow."""
+def check_values(adata: AnnData, source: str, *, overwrite: bool) -> None:
+    """Refuse infinities, empty samples, and values that the unit forbids. Raise slight negatives to 0."""
     unit = adata.uns["unit"]
     low_n, high_n = _extremes(adata.X)
     missing_n = np.isnan(low_n)
@@ -83,22 +89,34 @@ def check_values(adata: AnnData, source: str) -> None:
             f"{source}: sample {some(adata.obs_names[empty_n])} is all zero or empty; remove it."
         )
     if unit in LINEAR_UNITS:
-        refuse(
-            low_n < 0,
-            lambda x_g: x_g < 0,
-            f"{unit} cannot be negative, so correct it or pass --unit",
+        faulty_n = np.array(
+            [low < 0 and not _is_slightly_negative(dense(adata.X[[n]])) for n, low in enumerate(low_n)]
         )
-        refuse(
-            missing_n,
-            np.isnan,
-            f"{unit} cannot be missing, so write 0 for no reads, or remove the gene",
-        )
+        refuse(faulty_n, lambda x_g: x_g < 0, f"{unit} cannot be negative, so correct it or pass --unit")
+        if (low_n < 0).any():
+            logger.warning("%s: read values below 0, down to %g, as 0.", source, low_n.min())
+            adata.X = adata.X if overwrite else adata.X.copy()
+            values = adata.X.data if sparse.issparse(adata.X) else adata.X
+            np.maximum(values, 0, out=values)
+        if missing_n.any():
+            logger.warning(
+                "%s: %d samples (%s) lack values for some genes, which count as unmeasured; write 0 "
+                "if no reads is meant.",
+                *(source, missing_n.sum(), some(adata.obs_names[missing_n], 3)),
+            )
     elif unit in LOG_FACTORS:
         refuse(
             high_n > _LARGEST_LOG,
             lambda x_g: x_g > _LARGEST_LOG,
             "that is no logarithm, so pass the right --unit",
         )
+
+
+def _is_slightly_negative(values: np.ndarray) -> bool:
+    """Say whether the negatives look like the remains of a correction. A whole number is a typo or a code."""
+    negative, positive = values[values < 0], values[values > 0]
+    is_slight = -negative.sum() < _SLIGHTLY_NEGATIVE * positive.sum()
+    return bool(is_slight and np.any(negative % 1) and positive.max() > _LARGEST_LOG)
 
 
 def _extremes(x_ng: Any) -> tuple[np.ndarray, np.ndarray]:

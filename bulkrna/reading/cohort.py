@@ -4,6 +4,7 @@ import codecs
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,12 @@ from bulkrna.genes.table import GeneTable, hgnc
 from bulkrna.reading.checks import check_sample_names, check_values, guess_unit, stated_unit
 from bulkrna.reading.gene_tables import read_gene_table, rename_genes
 from bulkrna.reading.inputs import Input, read_inputs
-from bulkrna.reading.joining import join_sheet
+from bulkrna.reading.joining import join_sheets
 from bulkrna.reading.labels import clean_metadata
 from bulkrna.reading.merging import drop_non_genes, keep_genes, merge_genes
 from bulkrna.reading.options import TableOptions
 from bulkrna.reading.platforms import Platform
-from bulkrna.reading.sheets import read_sheet
+from bulkrna.reading.sheets import SheetInput, read_sheet
 from bulkrna.reading.stacking import gather, line_up
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 def read_cohort(
     inputs: Input | Sequence[Input],
     *,
-    samples: str | Path | pd.DataFrame | None = None,
+    samples: SheetInput | Sequence[SheetInput] | None = None,
     unit: str | None = None,
     layer: str | None = None,
     genes_in: str | None = None,
@@ -43,11 +44,11 @@ def read_cohort(
     """Read expression values and their sample sheet, check them, and tidy the labels.
 
     Args:
-        inputs: An h5ad, zarr store, table or folder of per-sample files; an AnnData or DataFrame, which is
-            left unchanged; or a list of these.
-        samples: A sample sheet or GEO series matrix, joined by sample name.
+        inputs: A table, h5ad, R object, or folder or archive of per-sample files; an AnnData or DataFrame,
+            which is left unchanged; or a list of these.
+        samples: A sample sheet or GEO series matrix, or several, joined by sample or patient name.
         unit: The unit of the values. By default as stored, or else inferred.
-        layer: The layer of an AnnData, or the column of a quantifier's output.
+        layer: The layer or assay to read, or the measure among a table's columns, such as "tpm".
         genes_in: "rows" or "columns", where the names do not tell.
         sample_column: The sheet's column of sample names.
         allow_unmatched: Go on although both the data and the sheet name samples that the other lacks.
@@ -67,30 +68,35 @@ def read_cohort(
     _check_choice("--decimal", decimal, ".", ",")
     _check_encoding(encoding)
     unit = check_unit(unit) if unit else None
-    sheet = None if samples is None else read_sheet(samples, encoding)
+    sheets = [read_sheet(sheet, encoding) for sheet in _as_list(samples)]
     table = read_gene_table(gene_table, encoding) if gene_table else hgnc() if gene_ids else None
-    options = TableOptions(
-        layer, genes_in, decimal, encoding, pd.DataFrame() if sheet is None else sheet.table
-    )
+    evidence = pd.concat([sheet.table for sheet in sheets]) if sheets else pd.DataFrame()
+    options = TableOptions(layer, genes_in, decimal, encoding, evidence)
 
-    beside = [Path(path) for path in (samples, gene_table) if isinstance(path, str | Path)]
-    given = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
-    batches = gather(read_inputs(given, options, skipping=beside), unit)
+    beside = [Path(path) for path in (*_as_list(samples), gene_table) if isinstance(path, str | Path)]
+    given = _as_list(inputs)
+    batches, files = gather(read_inputs(given, options, skipping=beside), unit)
     overwrite = not any(isinstance(item, AnnData) for item in given)
     cohorts = {}
     for source, adata in batches:
         adata = drop_non_genes(adata, source, overwrite=overwrite)
         check_sample_names(adata, source)
         adata.uns["unit"] = unit or stated_unit(adata) or _inferred_unit(adata, source)
-        check_values(adata, source)
+        check_values(adata, source, overwrite=overwrite)
         cohorts[source] = _name_genes(adata, table, gene_ids, overwrite)
     adata = line_up(cohorts)
 
     obs = clean_metadata(adata.obs, decimal)
-    if sheet is not None:
-        obs = join_sheet(obs, sheet, column=sample_column, allow_unmatched=allow_unmatched, decimal=decimal)
+    if sheets:
+        obs = join_sheets(
+            obs, files, sheets, column=sample_column, allow_unmatched=allow_unmatched, decimal=decimal
+        )
     adata.obs = obs
     return adata
+
+
+def _as_list(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _name_genes(

@@ -19,6 +19,7 @@ _BLOCK_CHARACTERS = 2**22
 # Arrow pays a fixed cost for each column of a block, so a wide table needs larger blocks.
 _CHARACTERS_PER_COLUMN = 400
 _MOST_THREADS = 4
+_MOST_LINES_IN_A_CELL = 50
 
 
 def read_delimited(text: Text, options: TableOptions) -> AnnData:
@@ -36,17 +37,22 @@ def read_delimited(text: Text, options: TableOptions) -> AnnData:
             n_rows += len(block.values)
             for cells, more in zip(texts.values(), block.text, strict=True):
                 cells += more
-    return assemble(str(text.path), matrix, texts, columns, layout.annotations, options.sheet)
+    return assemble(text.source, matrix, texts, columns, layout.annotations, options.sheet)
 
 
 def _blocks(text: Text, layout: Layout, decimal: str | None, pool: Executor, ahead: int) -> Iterator[Block]:
     """Parse blocks of whole lines on several threads, holding only a few at a time."""
     size = max(_BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * len(layout.columns.names))
-    parser = BlockParser(str(text.path), layout, decimal)
+    parser = BlockParser(text.source, layout, decimal)
     pending: deque[Future[Block]] = deque()
     with text.open() as file:
         lines_before = sum(1 for _ in islice(file, layout.head[0].line - 1))
         while content := file.read(size) + file.readline():
+            # A block must not end within quotes. Those still open some lines on are strays.
+            for _ in range(_MOST_LINES_IN_A_CELL if '"' in content and content.count('"') % 2 else 0):
+                content += (line := file.readline())
+                if line.count('"') % 2:
+                    break
             lines = content.removesuffix("\n").split("\n")
             pending.append(pool.submit(parser.parse, lines, lines_before))
             lines_before += len(lines)

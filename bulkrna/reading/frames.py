@@ -11,6 +11,7 @@ from anndata import AnnData
 from bulkrna.errors import InputError
 from bulkrna.reading.assembly import assemble, empty_matrix
 from bulkrna.reading.columns import plan_columns
+from bulkrna.reading.head import Head
 from bulkrna.reading.memory import require_memory
 from bulkrna.reading.numbers import MISSING
 from bulkrna.reading.options import TableOptions
@@ -41,7 +42,9 @@ def read_frame(
     head = [
         as_cells(row) for row in np.hstack([index[top].to_numpy(object), frame.iloc[top].to_numpy(object)])
     ]
-    columns = plan_columns(source, names, head, len(frame), options, else_genes_in_rows=else_genes_in_rows)
+    columns = plan_columns(
+        source, Head(names, head), len(frame), options, else_genes_in_rows=else_genes_in_rows
+    )
 
     def column(at: int) -> pd.Series:
         return index.iloc[:, at] if at < n_levels else frame.iloc[:, at - n_levels]
@@ -50,7 +53,7 @@ def read_frame(
     matrix = empty_matrix(len(frame), columns)
     with np.errstate(over="ignore"):  # reported later, as an infinity
         for start in range(0, len(columns.values), _COLUMNS_AT_A_TIME):
-            places = columns.values[start : start + _COLUMNS_AT_A_TIME]
+            places = list(columns.values)[start : start + _COLUMNS_AT_A_TIME]
             part = frame.iloc[:, [max(0, at - n_levels) for at in places]]
             if places[0] >= n_levels and all(dtype.kind in "fiub" for dtype in part.dtypes):
                 values = part.to_numpy(dtype=np.float32, na_value=np.nan)

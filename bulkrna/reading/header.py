@@ -4,7 +4,7 @@ from collections import Counter
 
 from bulkrna.reading.numbers import is_number
 from bulkrna.reading.text import COMMENT_MARKS, Row, trimmed
-from bulkrna.reading.vocabulary import heads_ids
+from bulkrna.reading.vocabulary import heads_genes, heads_ids
 
 _TITLE_ROWS = 5
 
@@ -15,7 +15,10 @@ def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     R leaves the row names' column out of the header; here it is named "". In a table without a header,
     the first row comes back as the names.
     """
-    table = [row for row in rows if not is_comment(row)]
+    table = [row for row in rows if not row.cells[0].startswith(COMMENT_MARKS)]
+    # cBioPortal describes its columns in comments, above a header of the usual kind.
+    if not any(heads_ids(row.cells[0]) or "SAMPLE_ID" in row.cells for row in table[:1]):
+        table = [row for row in rows if not is_comment(row)]
     if not table:
         return [], []
     lower = table[1:] or table
@@ -35,8 +38,8 @@ def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
 
     first = next(at for at in range(len(table)) if may_be_header(at) or at == len(table) - 1)
     near = range(first, min(first + _TITLE_ROWS, len(table)))
-    headed = (at for at in near if may_be_header(at) and heads_ids(table[at].cells[0]))
-    at = next(headed, first) if table[first].cells[0] else first
+    heads = heads_ids if table[first].cells[0] else heads_genes
+    at = next((at for at in near if may_be_header(at) and heads(table[at].cells[0])), first)
     names, body = trimmed(table[at].cells), [row for row in rows if row.line > table[at].line]
     is_short = len(names) == width - 1 and len(table[at].cells) < _commonest(
         [len(row.cells) for row in lower]

@@ -1,52 +1,29 @@
 """Finding the files that the user means, and the reader for each."""
 
-import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.errors import InputError, some
+from bulkrna.errors import InputError
 from bulkrna.reading.annotated import from_memory, is_zarr, read_stored
 from bulkrna.reading.delimited import read_delimited
+from bulkrna.reading.files import File
+from bulkrna.reading.folders import expression_files, list_files, unpacked
 from bulkrna.reading.frames import read_frame, read_parquet
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.text import COMPRESSED, naming
-from bulkrna.reading.workbooks import as_text, split_worksheet
-
-logger = logging.getLogger(__name__)
+from bulkrna.reading.r_objects import read_r_cohort
+from bulkrna.reading.series_matrix import read_series_samples
+from bulkrna.reading.text import Text, naming
+from bulkrna.reading.workbooks import read_worksheet
 
 Input: TypeAlias = str | Path | AnnData | pd.DataFrame
 
-# Programs leave logs and transcript tables beside their gene counts. The first ending present is read.
-_PROGRAM_FILES = (
-    "star_gene_counts.tsv",
-    "readspergene.out.tab",
-    "genes.results",
-    "quant.genes.sf",
-    "quant.sf",
-    "abundance.tsv",
-)
-_TABLES = (
-    ".txt",
-    ".tsv",
-    ".csv",
-    ".tab",
-    ".counts",
-    ".count",
-    ".htseq",
-    ".gct",
-    ".h5ad",
-    ".parquet",
-    ".xlsx",
-)
-_NOT_DATA = re.compile(
-    r"readme.*|manifest.*|licen[cs]e.*|annotations\.txt|md5.*|~\$.*|.*(sample_?sheet|metadata|series_matrix).*"
-    r"|samples\..*"
-)
+_RCC_CONTROLS = ("Positive", "Negative", "Ligation", "SpikeIn", "Binding", "Purification")
 
 
 def read_inputs(
@@ -61,39 +38,53 @@ def read_inputs(
             yield source, from_memory(item, source, options)
         elif isinstance(item, pd.DataFrame):
             yield source, read_frame(item, source, options, else_genes_in_rows=False)
-        elif not isinstance(item, str | Path):
-            raise InputError(f"Cannot read a {type(item).__name__}: give a path, an AnnData or a DataFrame.")
+        elif isinstance(item, str | Path):
+            yield from _read_path(File.named(item), options, skipping)
         else:
-            path = Path(item).expanduser()
-            for file in _files_in(path, skipping) if path.is_dir() and not is_zarr(path) else [path]:
-                yield str(file), _read_file(*split_worksheet(file), options)
+            raise InputError(f"Cannot read a {type(item).__name__}: give a path, an AnnData or a DataFrame.")
 
 
-def _read_file(path: Path, worksheet: str | None, options: TableOptions) -> AnnData:
-    with naming(path):
-        if path.is_dir() or path.suffix.lower() in (".h5ad", ".h5", ".hdf5"):
-            return read_stored(path, options)
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return read_parquet(path, options)
-        return read_delimited(as_text(path, worksheet, options.encoding, numeric=True), options)
+def _read_path(file: File, options: TableOptions, skipping: list[Path]) -> Iterator[tuple[str, AnnData]]:
+    with naming(file.path, file.name):
+        if file.path.is_dir() and not is_zarr(file.path):
+            for member in expression_files(file, list_files(file), skipping):
+                yield from _read_path(member, options, [])
+        elif file.path.is_file() and file.kind() == "archive":
+            with unpacked(file) as members:
+                for member in expression_files(file, members, []):
+                    with naming(member.path, member.name):
+                        yield member.name, _read_file(member, options)
+        else:
+            yield file.name, _read_file(file, options)
 
 
-def _files_in(folder: Path, skipping: Iterable[Path]) -> list[Path]:
-    """List a folder's expression files, at any depth, in the order of their names."""
-    skipped = {path.resolve() for path in skipping}
-    names = {
-        path: (path.stem if path.suffix in COMPRESSED else path.name).lower()
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    }
-    for endings in (*_PROGRAM_FILES, _TABLES):
-        found = [
-            path for path, name in names.items() if name.endswith(endings) and not _NOT_DATA.fullmatch(name)
-        ]
-        if found := [path for path in found if path.resolve() not in skipped]:
-            if unread := [path.name for path in names.keys() - set(found) if path.resolve() not in skipped]:
-                logger.info("%s: passed over %s.", folder, some(sorted(unread), 3))
-            return found
-    raise InputError(
-        f"{folder}: holds no expression tables; give the folder of per-sample files, or the files."
-    )
+def _read_file(file: File, options: TableOptions) -> AnnData:
+    match "anndata" if file.path.is_dir() else file.kind():
+        case "anndata":
+            return read_stored(file.path, options)
+        case "parquet":
+            return read_parquet(file.path, options)
+        case "r":
+            return read_r_cohort(file, options)
+        case "workbook":
+            return read_delimited(read_worksheet(file, numeric=True), options)
+        case "archive":
+            raise InputError(f"{file.name}: is an archive within an archive; unpack the outer one first.")
+    text = file.text(options.encoding)
+    if file.plain_name.endswith(".rcc"):
+        return read_delimited(_code_summary(text), options)
+    samples = read_series_samples(text)
+    adata = read_delimited(text, options)
+    if samples is not None:
+        adata.obs = samples.set_index(samples["geo_accession"].rename(None)).reindex(adata.obs_names)
+    return adata
+
+
+def _code_summary(text: Text) -> Text:
+    """Return the table of counts in a NanoString RCC file, without the instrument's controls."""
+    with text.open() as file:
+        section = re.search(r"<Code_Summary>\s*(.*)</Code_Summary>", file.read(), re.DOTALL)
+    if section is None:
+        raise InputError(f"{text.source}: has no whole <Code_Summary>; export it from the instrument again.")
+    lines = section[1].splitlines(keepends=True)
+    return replace(text, content="".join(line for line in lines if not line.startswith(_RCC_CONTROLS)))

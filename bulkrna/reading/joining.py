@@ -1,109 +1,156 @@
-"""Joining a sample sheet to the data, always by name."""
+"""Joining sample sheets to the data, always by name."""
 
 import logging
 
 import pandas as pd
 
-from bulkrna.cohort.metadata import resolve_column, squash
+from bulkrna.cohort.metadata import DISAGREEMENT, as_labels, find_columns, resolve_column, squash
 from bulkrna.errors import InputError, some
-from bulkrna.reading.labels import clean_metadata
+from bulkrna.reading.labels import clean_metadata, holds_ids
+from bulkrna.reading.row_matching import Match, donor_of_barcode, match_rows
 from bulkrna.reading.sample_names import pair_names
-from bulkrna.reading.sheets import Sheet
-from bulkrna.reading.vocabulary import heads_ids
+from bulkrna.reading.sheets import Sheet, transposed
 
 logger = logging.getLogger(__name__)
 
 
-def join_sheet(
-    obs: pd.DataFrame, sheet: Sheet, *, column: str | None, allow_unmatched: bool, decimal: str | None
+def join_sheets(
+    obs: pd.DataFrame,
+    files: pd.Series,
+    sheets: list[Sheet],
+    *,
+    column: str | None,
+    allow_unmatched: bool,
+    decimal: str | None,
 ) -> pd.DataFrame:
-    """Return `obs` with the sheet's columns added, in the same order of samples.
+    """Return `obs` with the sheets' columns added, in the same order of samples.
 
     Args:
         obs: The data's samples.
-        sheet: The sample sheet.
-        column: The sheet's column of sample names. By default, the one that matches most.
+        files: The file of each sample that has one to itself.
+        sheets: The sample sheets. One may be reached through the ids that another gives.
+        column: The column of sample names, in the sheets that have it. By default, the one that matches.
         allow_unmatched: Go on although each side has names that the other lacks, which suggests a typo.
         decimal: The decimal mark, if the user named it.
     """
-    table = sheet.table.drop_duplicates()
-    if column is None:
-        column, pairs = _find_names(obs.index, table, sheet.source)
-    else:
-        column = resolve_column(table, column, "--sample-column")
-        pairs = pair_names(obs.index, table[column])
-    listed = table[column][table[column] != ""]
-    only_data, only_sheet = obs.index[~obs.index.isin(pairs)], listed[~listed.isin(pairs.values())].unique()
-    if not pairs or (len(only_data) and len(only_sheet) and not allow_unmatched):
-        fix = "or pass --allow-unmatched to go on without them" if pairs else "or name its --sample-column"
-        raise InputError(
-            f"{sheet.source}: {len(only_data)} of the data's {len(obs)} samples ({some(only_data, 3)}) "
-            f"match no name in column {column!r}, which has {some(only_sheet, 3)}; correct the names, {fix}."
-        )
-    table = table[table[column].isin(pairs.values())]
-    if (repeated := table[column].duplicated()).any():
-        raise InputError(
-            f"{sheet.source}: sample {some(table[column][repeated].unique())} has several rows that differ; "
-            "keep one row for each sample."
-        )
-    _report(sheet.source, column, pairs, only_data, len(only_sheet))
+    if column is not None:
+        resolve_column(pd.concat([sheet.table[:0] for sheet in sheets]), column, "--sample-column")
+    waiting, parts, spelled = list(sheets), [], {}
+    added = obs[[]]
+    while waiting:
+        names = _names(obs, files, added)
+        tried = [_match(names, sheet, column) for sheet in waiting]
+        at = max(range(len(tried)), key=lambda at: len(tried[at][1].pairs))
+        sheet, match = tried[at]
+        del waiting[at]
+        _check(sheet.source, match, obs.index, allow_unmatched)
+        parts.append(_rows(sheet, match, decimal))
+        spelled |= match.pairs if match.same_names else {}
+        added = _one_row_each(parts, obs.index)
+    _report(added, obs.index.difference(pd.concat([part[[]] for part in parts]).index, sort=False))
 
-    rows = table.set_index(table[column].rename(None)).reindex([pairs.get(name) for name in obs.index])
-    added = clean_metadata(
-        rows.drop(columns="", errors="ignore").set_axis(obs.index), decimal, sheet.delimiter
-    )
-    new_names = {squash(name) for name in added}
+    new_names = set(map(squash, added))
     if replaced := [name for name in obs if squash(name) in new_names]:
-        logger.info("%s replaces the data's own %s.", sheet.source, some(replaced))
+        logger.info("%s replaces the data's own %s.", sheets[0].source, some(replaced))
     # The sheet has the name as its owner wrote it, unless that is a longer title or a file.
-    names = pd.Index([min(pairs.get(name, name), name, key=len) for name in obs.index])
-    return obs.drop(columns=replaced).join(added).set_axis(names if names.is_unique else obs.index)
+    index = pd.Index([min(spelled.get(name, name), name, key=len) for name in obs.index])
+    return obs.drop(columns=replaced).join(added).set_axis(index if index.is_unique else obs.index)
 
 
-def _find_names(samples: pd.Index, table: pd.DataFrame, source: str) -> tuple[str, dict[str, str]]:
-    """Return the column that names the samples, and the pairs of names."""
-    if table.empty:
-        raise InputError(f"{source}: the sheet is empty; give a table with one row for each sample.")
-    headed = [name for name in table if heads_ids(name)]
-    distinct = [name for name in table if name == table.columns[0] or 2 * table[name].nunique() > len(table)]
-    # Row numbers come last: they match samples named 1, 2, 3 whatever the order of the sheet.
-    numbering = [name for name in distinct if name not in headed and _numbers_rows(table[name])]
-    best: tuple[str, dict[str, str]] = (next(iter(headed), table.columns[0]), {})
-    for names in (headed, [name for name in distinct if name not in headed + numbering]):
-        found = {name: pair_names(samples, table[name]) for name in names}
-        most = max(map(len, found.values()), default=0)
-        leaders = [name for name in names if len(found[name]) == most > len(best[1])]
-        if len({frozenset(_rows_of(found[name], table[name])) for name in leaders}) > 1:
-            raise InputError(f"{source}: {some(leaders)} could each name the samples; pass --sample-column.")
-        if leaders:
-            best = (leaders[0], found[leaders[0]])
-        if 2 * len(best[1]) > min(len(samples), len(table)):
-            return best
-    if not headed and numbering and numbering[0] != "":
-        return numbering[0], pair_names(samples, table[numbering[0]])
-    return best
+def _names(obs: pd.DataFrame, files: pd.Series, added: pd.DataFrame) -> pd.DataFrame:
+    """List the names that each sample goes by, those that tell most samples apart first."""
+    ids = {name: as_labels(frame[name]) for frame in (obs, added) for name in frame if holds_ids(name)}
+    ordered = sorted(ids.items(), key=lambda item: -item[1].nunique())
+    return pd.DataFrame(
+        {" own": obs.index.to_series(), " file": files, **dict(ordered)}, obs.index, dtype=object
+    )
 
 
-def _numbers_rows(column: pd.Series) -> bool:
-    return any(list(column) == [str(start + at) for at in range(len(column))] for start in (0, 1))
+def _match(names: pd.DataFrame, sheet: Sheet, column: str | None) -> tuple[Sheet, Match]:
+    """Match the sheet as it stands or, if its headings name the samples, turned on its side."""
+    if sheet.table.empty:
+        raise InputError(f"{sheet.source}: the sheet is empty; give a table with one row for each sample.")
+    named = next((name for name in sheet.table if column and squash(name) == squash(column)), None)
+    match = match_rows(names, sheet.table, named, sheet.source)
+    if not match.pairs and 2 * len(pair_names(names.index, sheet.table.columns)) >= min(
+        len(names), sheet.table.shape[1]
+    ):
+        sheet = transposed(sheet)
+        match = match_rows(names, sheet.table, sheet.table.columns[0], sheet.source)
+    return sheet, match
 
 
-def _rows_of(pairs: dict[str, str], column: pd.Series) -> list[tuple[str, int]]:
-    rows = {name: row for row, name in enumerate(column)}
-    return [(name, rows[other]) for name, other in pairs.items()]
-
-
-def _report(source: str, column: str, pairs: dict[str, str], only_data: pd.Index, n_only_sheet: int) -> None:
-    respelled = sorted((name, other) for name, other in pairs.items() if name != other)
+def _check(source: str, match: Match, samples: pd.Index, allow_unmatched: bool) -> None:
+    listed = match.keys.dropna()
+    only_data, only_sheet = (
+        samples[~samples.isin(match.pairs)],
+        listed[~listed.isin(match.pairs.values())].unique(),
+    )
+    if not match.pairs or (len(only_data) and len(only_sheet) and not allow_unmatched):
+        fix = (
+            "or pass --allow-unmatched to go on without them"
+            if match.pairs
+            else "name its --sample-column, or add as --samples a table that lists both kinds of name"
+        )
+        raise InputError(
+            f"{source}: {len(only_data)} of the data's {len(samples)} samples ({some(only_data, 3)}) match "
+            f"no name in column {match.column!r}, which has {some(only_sheet, 3)}; correct the names, {fix}."
+        )
+    respelled = sorted((name, other) for name, other in match.pairs.items() if name != other)
     how = (
-        f" ({len(respelled)} spelled differently, such as {respelled[0][0]!r} for {respelled[0][1]!r})"
+        f" ({len(respelled)} under another name, such as {respelled[0][0]!r} as {respelled[0][1]!r})"
         if respelled
         else ""
     )
-    logger.info("%s: matched %d samples by %s%s.", source, len(pairs), repr(column or "row names"), how)
-    if len(only_data):
+    logger.info("%s: matched %d samples by %r%s.", source, len(match.pairs), match.column or "row names", how)
+    if len(only_sheet):
+        logger.info("Left out %d rows of the sheet that have no expression data.", len(only_sheet))
+
+
+def _rows(sheet: Sheet, match: Match, decimal: str | None) -> pd.DataFrame:
+    """Return the sheet's rows under the names of their samples, which may have several each."""
+    positions = match.keys.groupby(match.keys).indices
+    samples, rows = zip(
+        *((sample, row) for sample, key in match.pairs.items() for row in positions[key]), strict=True
+    )
+    table = sheet.table.iloc[list(rows)].drop(columns="", errors="ignore").set_axis(list(samples))
+    donors = {sample: donor_of_barcode(key) or key for sample, key in match.pairs.items()}
+    if len(set(donors.values())) < len(donors) and not find_columns(table, "donor"):
+        # Samples that share a row must never be split between training and testing.
+        table["donor"] = table.index.map(donors)
+    table = table.rename_axis("\0").reset_index().drop_duplicates().set_index("\0")
+    return clean_metadata(table, decimal, sheet.delimiter)
+
+
+def _one_row_each(parts: list[pd.DataFrame], samples: pd.Index) -> pd.DataFrame:
+    """Merge each sample's rows. Where they disagree the cell says so, and the column cannot be a target."""
+    if len(parts) == 1 and parts[0].index.is_unique:
+        return parts[0].reindex(samples)
+    headings: dict[str, str] = {}
+    stated: dict[str, dict[str, dict[str, str]]] = {}
+    for part in parts:
+        for name, cells in part.items():
+            column = stated.setdefault(headings.setdefault(name.casefold(), name), {})
+            for sample, label in as_labels(cells).dropna().items():
+                column.setdefault(sample, {}).setdefault(label.casefold(), label)
+    merged = {
+        name: {
+            sample: DISAGREEMENT * (len(labels) > 1) + " | ".join(labels.values())
+            for sample, labels in column.items()
+        }
+        for name, column in stated.items()
+    }
+    return clean_metadata(pd.DataFrame(merged, samples, dtype=object), decimal=".")
+
+
+def _report(added: pd.DataFrame, unlisted: pd.Index) -> None:
+    if len(unlisted):
         logger.warning(
-            "%d samples are not in the sheet, and so have no labels: %s.", len(only_data), some(only_data)
+            "%d samples are not in the sheet, and so have no labels: %s.", len(unlisted), some(unlisted)
         )
-    if n_only_sheet:
-        logger.info("Left out %d rows of the sheet that have no expression data.", n_only_sheet)
+    disputed = added.astype(str).map(lambda cell: cell.startswith(DISAGREEMENT))
+    if disputed.any(axis=None):
+        logger.warning(
+            "Sample %s has several rows that differ in %s; those columns cannot be the target.",
+            *(some(added.index[disputed.any(axis=1)], 3), some(added.columns[disputed.any()])),
+        )

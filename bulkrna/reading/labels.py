@@ -11,7 +11,7 @@ import pandas as pd
 from bulkrna.cohort.metadata import find_columns, is_missing, squash
 from bulkrna.errors import some
 from bulkrna.reading.numbers import AmbiguousNumberError, find_decimal, plain_number
-from bulkrna.reading.vocabulary import heads_ids
+from bulkrna.reading.vocabulary import heads_ids, heads_owners
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def clean_metadata(obs: pd.DataFrame, decimal: str | None = None, delimiter: str
         delimiter: The delimiter of the file it came from, which hints at the decimal mark.
     """
     obs = obs.set_axis([tidy(str(name)) for name in obs.columns], axis=1)
-    ids, sexes = find_columns(obs, "donor"), find_columns(obs, "sex")
+    sexes = find_columns(obs, "sex")
     cleaned = {}
     for name, column in obs.items():
         if not (pd.api.types.is_string_dtype(column.dtype) or isinstance(column.dtype, pd.CategoricalDtype)):
@@ -45,9 +45,8 @@ def clean_metadata(obs: pd.DataFrame, decimal: str | None = None, delimiter: str
             continue
         codes, distinct = pd.factorize(column)
         labels = [None if is_missing(label := tidy(str(value))) else label for value in distinct]
-        is_id = name in ids or heads_ids(name) or _ID_NAME.fullmatch(name)
         # Categories stay categories, though they be numbers: someone chose that.
-        if not is_id and not isinstance(column.dtype, pd.CategoricalDtype):
+        if not holds_ids(name) and not isinstance(column.dtype, pd.CategoricalDtype):
             labels, numbers = _read_numbers(name, labels, decimal, delimiter)
             if numbers is not None:
                 values = np.append(numbers, np.nan)[codes]
@@ -62,6 +61,11 @@ def clean_metadata(obs: pd.DataFrame, decimal: str | None = None, delimiter: str
             column.array if unchanged else pd.Categorical(np.array([*labels, None], object)[codes])
         )
     return pd.DataFrame(cleaned, index=obs.index.rename(None))
+
+
+def holds_ids(name: str) -> bool:
+    """Say whether a column of this name identifies samples or donors, and so is text whatever it holds."""
+    return heads_ids(name) or heads_owners(name) or _ID_NAME.fullmatch(name) is not None
 
 
 def tidy(text: str) -> str:

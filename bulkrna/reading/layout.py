@@ -10,12 +10,13 @@ from typing import TextIO
 from bulkrna.errors import InputError
 from bulkrna.genes.ids import ensembl_id
 from bulkrna.reading.columns import Columns, plan_columns
+from bulkrna.reading.head import Head
 from bulkrna.reading.header import is_footnote, split_header
 from bulkrna.reading.memory import available_memory, require_memory
 from bulkrna.reading.numbers import MISSING, is_number
 from bulkrna.reading.options import TableOptions
 from bulkrna.reading.orientation import is_known_gene
-from bulkrna.reading.quantifiers import STAR_COLUMNS
+from bulkrna.reading.stacked_headers import merge_header, rows_above
 from bulkrna.reading.text import COMMENT_MARKS, Row, Text, find_delimiter, split_rows, trimmed
 from bulkrna.reading.vocabulary import find_metadata, heads_ids, is_summary
 
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _HEAD_LINES = (20, 300)
 _HEAD_CHARACTERS = 200_000
+_STAR_COLUMNS = ["gene_id", "unstranded", "forward", "reverse"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Layout:
         head: The first rows of values.
         n_rows: At most how many rows of values there are.
         annotations: Rows between the header and the values, which describe the columns.
+        last_needed: The last column that every row must reach.
     """
 
     delimiter: str
@@ -42,11 +45,12 @@ class Layout:
     head: list[Row]
     n_rows: int
     annotations: list[list[str]]
+    last_needed: int
 
 
 def find_layout(text: Text, options: TableOptions) -> Layout:
     """Find the delimiter, the header and the roles of the columns, and refuse what cannot fit."""
-    source = str(text.path)
+    source = text.source
     with text.open() as file:
         lines = _first_lines(file)
         delimiter = find_delimiter(lines)
@@ -71,26 +75,27 @@ def find_layout(text: Text, options: TableOptions) -> Layout:
             f"{source}: there are no rows of values below the header; check that it is complete."
         )
     cells = [_fitted(row.cells, len(names)) for row in head]
+    annotations = [_fitted(row, len(names)) for row in annotations]
     if gct is None:
-        columns = plan_columns(source, names, cells, n_rows, options)
+        above = [_fitted(row, len(names)) for row in rows_above(rows, body[0], len(names))]
+        names, described = merge_header(above, names, annotations, cells)
+        columns = plan_columns(source, top := Head(names, cells), n_rows, options)
         if not columns.genes_in_rows:
             # A first row of numbers under a name such as "Control" is a sample after all.
-            annotations = list(takewhile(lambda row: not any(map(is_number, row[1:])), annotations))
-            head = body[len(annotations) :]
+            described = list(takewhile(lambda row: not any(map(is_number, row[1:])), annotations))
+            head = body[len(described) :]
     else:
         if n_rows - n_annotations < gct[0]:
             logger.warning(
                 "%s: has fewer rows than the %d it states; check that it is whole.", source, gct[0]
             )
         # The size line says which columns describe genes, though some hold numbers under any heading.
-        described = range(1, 1 + gct[2])
-        cells = [["text" if at in described else cell for at, cell in enumerate(row)] for row in cells]
-        columns = plan_columns(
-            source, names, cells, n_rows, replace(options, genes_in=options.genes_in or "rows")
-        )
-    return Layout(
-        delimiter, columns, head, n_rows - len(annotations), [_fitted(r, len(names)) for r in annotations]
-    )
+        top, described = Head(names, cells, described=range(1, 1 + gct[2])), annotations
+        columns = plan_columns(source, top, n_rows, replace(options, genes_in=options.genes_in or "rows"))
+    # Where the rows are samples, the text at their end is labels.
+    numeric = [at for at in range(len(names)) if at not in top.text and any(top.cells[at])]
+    last_needed = max(columns.ids, *columns.values, *numeric) if columns.genes_in_rows else len(names) - 1
+    return Layout(delimiter, columns, head, n_rows - len(body) + len(head), described, last_needed)
 
 
 def _first_lines(file: Iterable[str], skipping: int = 0) -> list[str]:
@@ -137,8 +142,8 @@ def _name_columns(source: str, rows: list[Row]) -> tuple[list[str], list[Row]]:
     # The first row ends in a number: either the samples are numbered, or there is no header.
     first = rows[len(rows) - len(body) - 1]
     n_numbers = sum(map(is_number, names[1:]))
-    if len(names) == len(STAR_COLUMNS) and (names[0].startswith("N_") or "ReadsPerGene" in source):
-        return STAR_COLUMNS, [first, *body]
+    if len(names) == len(_STAR_COLUMNS) and (names[0].startswith("N_") or "ReadsPerGene" in source):
+        return _STAR_COLUMNS, [first, *body]
     if n_numbers == 1 and (len(names) == 2 or is_known_gene(names[0]) or is_summary(names[0])):
         return ["gene_id", *["gene_name"] * (len(names) - 2), ""], [first, *body]
     like_next = body and re.sub(r"\d", "", names[0]) == re.sub(r"\d", "", body[0].cells[0])

@@ -17,7 +17,7 @@ from bulkrna.errors import some
 from bulkrna.genes.ids import ensembl_id, is_date
 from bulkrna.reading.assembly import new_cohort
 from bulkrna.reading.numbers import MISSING
-from bulkrna.reading.vocabulary import is_summary
+from bulkrna.reading.vocabulary import is_non_gene, is_summary
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +27,8 @@ def drop_non_genes(adata: AnnData, source: str, *, overwrite: bool) -> AnnData:
 
     With `overwrite`, the cohort's matrix may be reused for the result, which halves the peak memory.
     """
-    summary_n, summary_g = (
-        np.fromiter(map(is_summary, names), bool) for names in (adata.obs_names, adata.var_names)
-    )
+    summary_n = np.fromiter(map(is_summary, adata.obs_names), bool)
+    summary_g = np.fromiter(map(is_non_gene, adata.var_names), bool)
     if not (summary_n.any() or summary_g.any()):
         return adata
     names = [*adata.var_names[summary_g], *adata.obs_names[summary_n]]

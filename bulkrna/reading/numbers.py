@@ -3,7 +3,23 @@
 import re
 from collections.abc import Iterable
 
-MISSING = ("", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "None")
+MISSING: tuple[str, ...] = (
+    "",
+    "NA",
+    "na",
+    "N/A",
+    "n/a",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "<NA>",
+    "None",
+    "--",
+    "'--",
+    "---",
+)
+MISSING += ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV", "#WERT!", "#ZAHL!")
 
 _SPACERS = "'’ \u00a0\u202f"
 _WRITTEN = {

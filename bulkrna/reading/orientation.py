@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from bulkrna.genes.ids import ensembl_id, plain_id
+from bulkrna.genes.ids import ensembl_id, is_probe, plain_id
 from bulkrna.genes.table import hgnc
 from bulkrna.reading.options import TableOptions
 from bulkrna.reading.vocabulary import heads_genes, heads_samples
@@ -14,7 +14,7 @@ _SAMPLE_NAME = re.compile(
     r"|(case|control|ctrl|s)[-_. ]?\d+",
     re.IGNORECASE,
 )
-_GENE_NAME = re.compile(r"(g|gene|feature|sim)[-_. ]?\d+|.*_at", re.IGNORECASE)
+_GENE_NAME = re.compile(r"(g|gene|feature|sim|mstrg|xloc)[-_. ]?[\d.]+", re.IGNORECASE)
 # A transcriptome is longer than this, and few cohorts with unrecognisable names are half as large.
 _MANY_GENES = 2000
 
@@ -40,12 +40,17 @@ def genes_are_rows(
     if abs(margin := lead(ensembl_id)) > 0.5:
         return margin > 0
     # Bare numbers in a sheet are as likely ages as names, and they collide with Entrez ids.
-    in_sheet = {cell for cell in map(str, options.sheet.to_numpy().ravel()) if not cell.isdecimal()}
+    in_sheet = {
+        cell for cell in map(str, [*options.sheet.to_numpy().ravel(), *options.sheet]) if not cell.isdecimal()
+    }
     if abs(margin := lead(in_sheet.__contains__)) > 0.5:
         return margin < 0
     if heads_genes(corner):
         return True
-    if abs(margin := lead(_GENE_NAME.fullmatch) - lead(_SAMPLE_NAME.fullmatch)) > 0.5:
+    if (
+        abs(margin := lead(lambda name: _GENE_NAME.fullmatch(name) or is_probe(name)) - lead(is_sample_name))
+        > 0.5
+    ):
         return margin > 0
     if abs(margin := lead(is_known_gene)) > 0.25:
         return margin > 0
@@ -54,6 +59,11 @@ def genes_are_rows(
         return n_rows == longer
     # Xena heads its column of genes "sample", so only a fuller heading counts.
     return False if heads_samples(corner) and corner != "sample" else None
+
+
+def is_sample_name(name: str) -> bool:
+    """Say whether a name is an accession, a barcode or a word that only samples go by."""
+    return _SAMPLE_NAME.fullmatch(name) is not None
 
 
 def is_known_gene(name: str) -> bool:

@@ -1,31 +1,28 @@
-"""Reading sample sheets: plain tables, workbooks and GEO series matrices."""
+"""Reading sample sheets: plain tables, workbooks, R data frames and GEO series matrices."""
 
-import csv
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
-from bulkrna.cohort.metadata import squash
 from bulkrna.errors import InputError, some
+from bulkrna.reading.files import File
+from bulkrna.reading.folders import sheet_file, unpacked
 from bulkrna.reading.frames import as_cells
 from bulkrna.reading.header import is_footnote, split_header
 from bulkrna.reading.labels import tidy
-from bulkrna.reading.text import find_delimiter, naming, split_rows, trimmed
-from bulkrna.reading.workbooks import as_text, split_worksheet
+from bulkrna.reading.r_objects import read_r_sheet
+from bulkrna.reading.series_matrix import read_series_samples
+from bulkrna.reading.text import Text, find_delimiter, naming, refuse_open_quote, split_rows, trimmed
+from bulkrna.reading.workbooks import read_worksheet
 
-# The fields of a series matrix that tell samples apart; the rest are protocols and addresses.
-_GEO_FIELDS = (
-    "geo_accession",
-    "title",
-    "source_name_ch1",
-    "description",
-    "organism_ch1",
-    "platform_id",
-    "library_strategy",
-)
+logger = logging.getLogger(__name__)
+
+SheetInput: TypeAlias = str | Path | pd.DataFrame
+
 # A sheet is held as Python strings, so an expression table given by mistake is refused.
 _MOST_CHARACTERS = 2**28
 
@@ -38,23 +35,49 @@ class Sheet(NamedTuple):
     delimiter: str = ","
 
 
-def read_sheet(samples: str | Path | pd.DataFrame, encoding: str | None = None) -> Sheet:
+def read_sheet(samples: SheetInput, encoding: str | None = None) -> Sheet:
     """Read a sample sheet, or any small table, with every cell as text."""
     if isinstance(samples, pd.DataFrame):
         return Sheet(_from_frame(samples, "the sample sheet"), "the sample sheet")
-    path, worksheet = split_worksheet(samples)
-    source = str(path)
-    with naming(path):
-        if path.suffix.lower() == ".parquet":
-            return Sheet(_from_frame(pd.read_parquet(path), source), source)
-        with as_text(path, worksheet, encoding, numeric=False).open() as file:
-            lines = file.readlines(_MOST_CHARACTERS)
-            if file.readline():
-                raise InputError(f"{source}: over 256 MB is too large for a sample sheet; check the file.")
-        if any(line.lstrip('"').startswith("!Sample_geo_accession") for line in lines):
-            return Sheet(_from_series_matrix(lines, source), source)
-        delimiter = find_delimiter(lines[:200])
-        return Sheet(_from_lines(lines, delimiter, source), source, delimiter)
+    if not isinstance(samples, str | Path):
+        raise InputError(f"Cannot read a {type(samples).__name__} as a sheet: give a path or a DataFrame.")
+    return _read_file(File.named(samples), encoding)
+
+
+def transposed(sheet: Sheet) -> Sheet:
+    """Turn a sheet that has a column for each sample."""
+    rows = [list(sheet.table.columns), *sheet.table.to_numpy().tolist()]
+    return sheet._replace(table=_table(((name, cells) for name, *cells in rows), sheet.source))
+
+
+def _read_file(file: File, encoding: str | None) -> Sheet:
+    if file.path.is_dir():
+        raise InputError(f"{file.name}: is a folder; give each sheet in it as --samples.")
+    with naming(file.path, file.name):
+        match file.kind():
+            case "parquet":
+                return Sheet(_from_frame(pd.read_parquet(file.path), file.name), file.name)
+            case "r":
+                return Sheet(_from_frame(read_r_sheet(file), file.name), file.name)
+            case "workbook":
+                return _from_text(read_worksheet(file, numeric=False))
+            case "archive":
+                with unpacked(file) as members:
+                    return _read_file(sheet_file(file, members), encoding)
+            case "anndata":
+                raise InputError(f"{file.name}: is not a sheet; save its labels with adata.obs.to_csv.")
+        return _from_text(file.text(encoding))
+
+
+def _from_text(text: Text) -> Sheet:
+    if (series := read_series_samples(text)) is not None:
+        return Sheet(series, text.source)
+    with text.open() as file:
+        lines = file.readlines(_MOST_CHARACTERS)
+        if file.readline():
+            raise InputError(f"{text.source}: over 256 MB is too large for a sample sheet; check the file.")
+    delimiter = find_delimiter(lines[:200])
+    return Sheet(_from_lines(lines, delimiter, text.source), text.source, delimiter)
 
 
 def _from_frame(frame: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -74,7 +97,9 @@ def _from_lines(lines: list[str], delimiter: str, source: str) -> pd.DataFrame:
         )
     padded = sum(len(row.cells) >= len(names) for row in body[:-1]) == len(body) - 1
     usual_width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    for line, cells in body:
+    for row in body:
+        line, cells = row
+        refuse_open_quote(source, row, delimiter, len(names))
         # A stray delimiter shifts a row's labels into the wrong columns. Cells left off the end are blanks.
         cut_short = len(cells) < len(names) and padded and not lines[-1].endswith("\n")
         if cut_short or len(trimmed(cells)) > max(len(names), usual_width):
@@ -82,43 +107,25 @@ def _from_lines(lines: list[str], delimiter: str, source: str) -> pd.DataFrame:
                 f"{source}: line {line} has {len(cells)} cells where the header has {len(names)}; complete "
                 f"that line, or put quotes around text that holds {delimiter!r}."
             )
-        if any("\n" in cell and cell.count(delimiter) >= len(names) - 1 for cell in cells):
-            raise InputError(f"{source}: a quote opens before line {line} and never closes; remove it.")
     columns = [[row.cells[at] if at < len(row.cells) else "" for row in body] for at in range(len(names))]
     return _table(zip(names, columns, strict=True), source)
 
 
-def _from_series_matrix(lines: list[str], source: str) -> pd.DataFrame:
-    marked = [line for line in lines if line.lstrip('"').startswith("!Sample_")]
-    rows = [trimmed(row) for row in csv.reader(marked, delimiter="\t")]
-    accessions = next(row[1:] for row in rows if row[0] == "!Sample_geo_accession")
-    if not any("!series_matrix_table_end" in line for line in lines[-5:]):
-        raise InputError(f"{source}: the series matrix stops before its last line; download it again.")
-    fields: list[tuple[str, list[str]]] = []
-    traits: dict[str, list[str]] = {}
-    for label, *cells in rows:
-        cells = cells[: len(accessions)] + [""] * (len(accessions) - len(cells))
-        name = label.removeprefix("!Sample_")
-        if name in _GEO_FIELDS:
-            repeats = sum(field.startswith(name) for field, _ in fields)
-            fields.append((f"{name}_{repeats + 1}" if repeats else name, cells))
-        elif name == "characteristics_ch1":
-            # A sample that lacks a trait shifts its others up a line, so the key is read from every cell.
-            for at, cell in enumerate(cells):
-                key, _, value = cell.partition(":") if ":" in cell else ("characteristics", "", cell)
-                if value := value.strip():
-                    column = traits.setdefault(tidy(key).lower(), [""] * len(accessions))
-                    column[at] = f"{column[at]}; {value}" if column[at] not in ("", value) else value
-    fields.sort(key=lambda field: field[0] != "geo_accession")
-    taken = {squash(name) for name, _ in fields}
-    named = [(f"{key} (trait)" if squash(key) in taken else key, cells) for key, cells in traits.items()]
-    return _table(fields + named, source)
-
-
 def _table(columns: Iterable[tuple[str, list[str]]], source: str) -> pd.DataFrame:
-    table: dict[str, list[str]] = {}
+    """Name the columns. Different ones under one heading are all numbered, so that none passes for it."""
+    headed: dict[str, list[list[str]]] = {}
     for at, (name, cells) in enumerate(columns):
-        name, cells = tidy(name) or (f"column {at + 1}" if table else ""), [tidy(cell) for cell in cells]
-        if (any(cells) or name not in ("", f"column {at + 1}")) and table.setdefault(name, cells) != cells:
-            raise InputError(f"{source}: two different columns are named {some([name])}; rename one.")
-    return pd.DataFrame(table, dtype=object)
+        name, cells = tidy(name), [tidy(cell) for cell in cells]
+        if name or any(cells):
+            versions = headed.setdefault(name or (f"column {at + 1}" if headed else ""), [])
+            versions += [cells] * (cells not in versions)
+    if repeated := [name for name, versions in headed.items() if len(versions) > 1]:
+        logger.info("%s: different columns are headed %s, so they are numbered.", source, some(repeated))
+    return pd.DataFrame(
+        {
+            f"{name} ({number})" if name in repeated else name: cells
+            for name, versions in headed.items()
+            for number, cells in enumerate(versions, start=1)
+        },
+        dtype=object,
+    )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
 from bulkrna.reading.assembly import new_cohort
 from bulkrna.reading.checks import check_sample_names, guess_unit, stated_unit
+from bulkrna.reading.file_names import distinct_names
 from bulkrna.reading.memory import require_memory
-from bulkrna.reading.quantifiers import sample_name
 
 logger = logging.getLogger(__name__)
 
@@ -41,15 +42,17 @@ class _Batch:
             x_ng = sparse.vstack([sparse.csr_matrix(part) for part in self.matrices], format="csr")
         else:
             x_ng = np.concatenate(self.matrices, dtype=np.float32)
-        adata = _like(self.first, x_ng, self.obs, self.first.var)
-        if adata.n_obs == len(self.sources) and adata.obs_names.nunique() == 1:
-            # A heading that every file shares says what the values are, not whose.
-            adata.obs.index = [sample_name(path) for path in self.sources]
-        return source, adata
+        return source, _like(self.first, x_ng, self.obs, self.first.var)
 
 
-def gather(parts: Iterable[tuple[str, AnnData]], unit: str | None) -> list[tuple[str, AnnData]]:
-    """Join the parts that list the same genes, and refuse parts in different units unless `unit` is given."""
+def gather(
+    parts: Iterable[tuple[str, AnnData]], unit: str | None
+) -> tuple[list[tuple[str, AnnData]], pd.Series]:
+    """Join the parts that list the same genes, and refuse parts in different units unless `unit` is given.
+
+    Returns:
+        Each joined cohort with its name, and the file of each sample that had one to itself.
+    """
     batches: list[_Batch] = []
     units: dict[str | None, str] = {}
     for source, part in parts:
@@ -66,7 +69,17 @@ def gather(parts: Iterable[tuple[str, AnnData]], unit: str | None) -> list[tuple
         batch.sources.append(source)
         batch.matrices.append(part.X)
         batch.obs.append(part.obs)
-    return [batch.joined() for batch in batches]
+    lone = [
+        pair for batch in batches for pair in zip(batch.sources, batch.obs, strict=True) if len(pair[1]) == 1
+    ]
+    if len(lone) > 1 and len({obs.index[0] for _, obs in lone}) == 1:
+        # A heading or a file name that all share says what the values are, not whose.
+        for (_, obs), name in zip(lone, distinct_names([source for source, _ in lone]), strict=True):
+            obs.index = [name]
+    files = pd.Series(
+        {obs.index[0]: str(Path(*Path(source).parts[-3:])) for source, obs in lone}, dtype=object
+    )
+    return [batch.joined() for batch in batches], files
 
 
 def line_up(cohorts: dict[str, AnnData]) -> AnnData:
@@ -117,9 +130,11 @@ def _require_one_unit(units: dict[str | None, str]) -> None:
 
 def _require_same_genes(first_source: str, first: AnnData, source: str, part: AnnData) -> None:
     """One program and annotation give every sample the same genes, so a difference is a fault."""
-    n_shared = (match_genes(part.var_names, first.var_names) >= 0).sum()
-    if not part.n_vars == first.n_vars == n_shared:
+    ours, theirs = part.var_names.unique(), first.var_names.unique()  # StringTie splits some genes
+    n_shared = (match_genes(ours, theirs) >= 0).sum()
+    if not len(ours) == len(theirs) == n_shared:
         raise InputError(
             f"{source} has {part.n_vars:,} rows and {first_source} has {first.n_vars:,}, of which they share "
-            f"{n_shared:,}: one is cut short or used another annotation; replace or remove it."
+            f"{n_shared:,}: they list different genes; count all against one annotation, "
+            "or replace the one that is cut short."
         )

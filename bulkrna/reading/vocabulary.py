@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
-from bulkrna.cohort.metadata import squash
+import pandas as pd
+
+from bulkrna.cohort.metadata import find_columns, squash
 from bulkrna.genes.ids import ensembl_id
 from bulkrna.genes.table import hgnc
 
@@ -11,29 +14,53 @@ _ID = "(id|ids|name|names|symbol|symbols|identifier|accession|barcode|number|no)
 _GENE = "(ensembl|ensg|entrez|ncbi|hgnc|hugo|mgi|external|gene|genes|feature|transcript|tx|probe|tracking)"
 _SAMPLE = "(sample|samples|run|library|specimen|aliquot|gsm|geo|biosample)"
 # These are matched against a name in lower case, with everything but letters and digits removed.
-_GENE_HEADING = re.compile(rf"{_GENE}+(stable)?{_ID}?(version)?|symbol|targetid|idref|hybridizationref")
+_GENE_HEADING = re.compile(
+    rf"{_GENE}+(stable|short|set)?{_ID}{{0,2}}(version)?|symbol|targetid|idref|(hybridization|compositeelement)ref"
+)
 _SAMPLE_HEADING = re.compile(rf"{_SAMPLE}{_ID}?|barcode|sampid|filename")
-_SYMBOL_HEADING = re.compile(r".*symbol|(external)?genename|description")
+_SYMBOL_HEADING = re.compile(r".*symbol|(external)?gene(short)?name|description")
 _TOTAL = r"(grand|row|col|column)?[ _]?(total|sum|mean|average)s?[ _]?(counts|reads)?|lib(rary)?[ _.]?size"
 _LENGTH = r"(gene|exon|exonic|transcript|tx|eff|effective|mean|merged)?[ _]?(length|width)(bp|kb)?"
-_GENE_ANNOTATION = re.compile(
-    rf"{_TOTAL}|{_LENGTH}|(gene|chrom)?(start|end|stop)(position|pos|bp)?|chr|chrom|chromosome(name)?|seqnames?"
-    r"|strand|(percent|pct)?gc(content|percent)?|(gene)?(bio)?type|description|locus|basemean|log2foldchange"
-    r"|logfc|logcpm|lfcse|pvalue|padj|fdr"
+# An annotation's heading is made of these facts and qualifiers alone, or holds a word that no sample does.
+_FACT = (
+    "(total|sum|mean|average|avg|median|min|max|sd|std|cv|var(iance)?|len(gth)?|width|size|start|end|stop"
+    "|pos(ition)?(?<!^pos)|chr(om)?|seqnames?|strand|gc|type|description|locus|location|exons?|rank|stat(istic)?"
+    "|score|fc|lfc|ratio|log(2|10)?cpm|dispersion|pvalue|padj|fdr|isopct|taxid|taxon|unnamed\\d+|index)"
 )
+_QUALIFIER = (
+    rf"({_GENE}|{_ID}|row|grand|lib(rary)?|counts?|reads|expr(ession)?|exonic|eff(ective)?|merged|cds|utr|bp|kb"
+    r"|percent(age)?|pct|content|num|of|test|wald|[tzf](?=stat|score))"
+)
+_GENE_FACT = re.compile(rf"{_QUALIFIER}*{_FACT}({_QUALIFIER}|{_FACT})*")
+_NEVER_A_SAMPLE = re.compile(
+    r"entrez|ncbigene|geneid|chromosome|biotype|foldchange|log\d*(fc|ratio|p$|pval|fdr)|lfcse|basemean|aveexpr"
+    r"|stdev|stderr"
+)
+_GROUP_SUMMARY = re.compile(r"(.*[\W_])?(mean|average|avg|median)([\W_]\D*)?|.+[\W_](sum|sem|ci|fc)", re.I)
+_P_VALUE = re.compile(r"p(val|adj)|adjp|qval|svalue|fdr|fwer|bonferroni|prob|^p$")
+# Statistics named as samples might be, each with the headings of the program that writes it.
+_SHORT_STATISTICS = {
+    "t": {"aveexpr", "adjpval"},  # limma
+    "B": {"aveexpr", "adjpval"},
+    "F": {"aveexpr", "logcpm"},  # and edgeR
+    "LR": {"logcpm"},
+}
 _SUMMARY = re.compile(
     r"__.*|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_.*"
     r"|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
     rf"|{_TOTAL}|{_LENGTH}",
     re.IGNORECASE,
 )
+_CONTROL_PROBE = re.compile(r"(POS|NEG)_[A-H](\([\d.]+\))?")  # NanoString
 # Ensembl gives these names, which HGNC lacks, to families of RNA genes.
 _GENE_FAMILIES = ("Metazoa_SRP", "Telomerase-vert", "Vault", "uc")
+_WORM_GENE = re.compile(r"[a-z]{3,4}-\d+(\.\d+)?")
 _METADATA_WORDS = frozenset(
     """age sex gender donor patient subject participant individual sample batch study cohort tissue site
     diagnosis disease condition group label class target outcome phenotype status response treatment stage
-    grade score fold split bmi rin pmi weight height time visit survival event y""".split()  # noqa: SIM905
+    grade score fold split bmi rin pmi weight height time visit survival event""".split()  # noqa: SIM905
 )
+_ALSO_GENES = ("rin", "pmi")  # of flies and plants
 
 
 def heads_genes(name: str) -> bool:
@@ -56,9 +83,26 @@ def heads_symbols(name: str) -> bool:
     return _SYMBOL_HEADING.fullmatch(squash(name)) is not None
 
 
+def heads_owners(name: str) -> bool:
+    """Say whether a column of this name says whose each row is: a sample's or a donor's."""
+    return heads_samples(name) or bool(find_columns(pd.DataFrame(columns=[name]), "donor"))
+
+
 def describes_genes(name: str) -> bool:
     """Say whether a column of this name, among samples, is a fact about each gene, such as its length."""
-    return heads_genes(name) or _GENE_ANNOTATION.fullmatch(squash(name)) is not None
+    key = squash(name)
+    is_fact = _GENE_FACT.fullmatch(key) or _NEVER_A_SAMPLE.search(key)
+    is_summary = _GROUP_SUMMARY.fullmatch(name) and "signal" not in key
+    return heads_genes(name) or bool(is_fact or is_summary)
+
+
+def mentions_p_value(name: str) -> bool:
+    return _P_VALUE.search(squash(name)) is not None
+
+
+def is_statistic_beside(name: str, squashed_headings: set[str]) -> bool:
+    """Say whether a heading such as `t` is a test statistic, going by the table's other headings."""
+    return not squashed_headings.isdisjoint(_SHORT_STATISTICS.get(name, ()))
 
 
 def is_summary(name: str) -> bool:
@@ -66,26 +110,50 @@ def is_summary(name: str) -> bool:
     return _SUMMARY.fullmatch(name) is not None
 
 
-def find_metadata(names: Sequence[str], sheet_columns: Iterable[str]) -> list[int]:
+def is_non_gene(name: str) -> bool:
+    """Say whether a name, among genes, marks a summary or an instrument's own control."""
+    return is_summary(name) or _CONTROL_PROBE.fullmatch(name) is not None
+
+
+def find_metadata(
+    names: Sequence[str], sheet_columns: Iterable[str], *, in_columns: bool = False
+) -> list[int]:
     """Find which of a table's supposed genes are facts about samples, such as `age`.
 
-    Taken for a gene, such a column would hand the label to the model.
+    Taken for a gene, such a column would hand the label to the model. A usual word counts wherever it stands.
+    A name that could also be a gene's counts only at either end, where people add labels.
+
+    Args:
+        names: The supposed genes, in order.
+        sheet_columns: The sample sheet's headings.
+        in_columns: The names head columns, where `y` is the usual name of a label.
     """
-    words = _METADATA_WORDS | {squash(column) for column in sheet_columns}
+    words = _METADATA_WORDS | {key for key in map(squash, sheet_columns) if len(key) > 1}
     wordy = {at for at, name in enumerate(names) if name != name.upper() and not ensembl_id(name)}
-    wordy -= {at for at in wordy if names[at] in _GENE_FAMILIES}
-    found = {at for at, name in enumerate(names) if name.lower() in words}
+    in_capitals = 2 * len(wordy) < len(names)
+    wordy -= {at for at in wordy if names[at] in _GENE_FAMILIES or _WORM_GENE.fullmatch(names[at])}
     phrases = {at for at, name in enumerate(names) if "_" in name or " " in name}
-    found |= {
-        at for at in wordy | phrases if not words.isdisjoint([squash(names[at]), *_words_of(names[at])])
-    }
-    if 2 * len(wordy) < len(names):
-        # Among ids in capitals, a word at either end of the table was added to it.
-        for edge in (range(len(names)), reversed(range(len(names)))):
-            for at in edge:
-                if at not in found and (at not in wordy or re.search(r"\d", names[at])):
-                    break
-                found.add(at)
+    spelled = {at for at, name in enumerate(names) if name.lower() in words}
+    spelled |= {at for at in wordy | phrases if squash(names[at]) in words}
+    mentioned = {at for at in wordy | phrases if not words.isdisjoint(_words_of(names[at]))}
+    if 2 * sum(" " in names[at] for at in wordy) > len(names):
+        mentioned.clear()  # the genes go by descriptions, such as "stress response protein"
+    found = (
+        spelled | mentioned if in_capitals else {at for at in spelled if names[at].lower() not in _ALSO_GENES}
+    )
+
+    def is_added(at: int) -> bool:
+        if names[at].lower() == "y":
+            return in_columns and in_capitals
+        # Among ids in capitals, any word was added to the table.
+        return (
+            at in spelled
+            or at in mentioned
+            or (in_capitals and at in wordy and not re.search(r"\d", names[at]))
+        )
+
+    for end in (range(len(names)), reversed(range(len(names)))):
+        found.update(takewhile(is_added, end))
     found = {at for at in found if not is_summary(names[at])}
     return sorted(at for at in found if hgnc().find(names[at].upper(), depth=1) is None)
 

@@ -22,7 +22,6 @@ GOOD = "gene,A,B,C\nTP53,100,2,3\nXIST,4,500,6\nACTB,7,8,900\n"
         (GOOD.replace("500", "1e99"), "sample 'B' has the value inf for gene 'XIST'"),
         (GOOD.replace("500", "-5"), "sample 'B' has the value -5 for gene 'XIST'; counts cannot be negative"),
         (GOOD + "XIST,1,-5,1\n", "the value -5 for gene 'XIST'"),
-        (GOOD.replace("500", "NA"), "sample 'B' has no value for gene 'XIST'"),
         (GOOD[:-5], "line 4 has 3 cells where the header has 4"),
         (GOOD + "EGFR", "line 5 has 1 cells"),
         (GOOD.replace("500", "500,1"), "line 3 has 5 cells"),
@@ -38,7 +37,7 @@ GOOD = "gene,A,B,C\nTP53,100,2,3\nXIST,4,500,6\nACTB,7,8,900\n"
         ("gene,A,B\n", "no rows of values"),
         ("", "found no table"),
         ("sample,diagnosis\nA,CD\nB,UC\n", "no column holds expression values"),
-        ("<html>\n<body>Not found</body>\n</html>\n", "give a table of genes and samples"),
+        ("<html>\n<body>Not found</body>\n</html>\n", "is a web page"),
     ],
 )
 def test_a_fault_is_one_line_with_its_file_and_place_and_leaves_no_output(

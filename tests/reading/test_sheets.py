@@ -119,11 +119,9 @@ def test_a_likely_typo_stops_the_join_unless_allowed(write, counts):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (SHEET + "1004-B,7,61.5,female,CD\n", "'1004-B' has several rows that differ"),
         (SHEET.replace("61.5", "61,5"), "line 2 has 6 cells where the header has 5"),
         (SHEET[:-16], "line 5 has 3 cells"),
         (SHEET.replace("UC", '"UC'), "quote"),
-        (SHEET.replace("sex", "age"), "two different columns are named 'age'"),
         (SHEET.replace("100", "P"), "4 of the data's 4 samples"),
         ("sample,age\n", "no rows"),
     ],

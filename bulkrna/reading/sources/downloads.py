@@ -2,10 +2,14 @@
 
 import gzip
 import logging
+import re
 import time
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import pooch
@@ -15,6 +19,8 @@ from bulkrna.errors import InputError, UnavailableError
 from bulkrna.files import atomic_path
 
 logger = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer")
 
 _WAITS = (2, 10)
 _LONGEST_WAIT = 60
@@ -47,10 +53,11 @@ class Downloads:
         """List the files at hand whose names, without `.gz`, fit a glob pattern."""
         if self.by_hand is not None and not Path(self.by_hand).is_dir():
             raise InputError(f"--from {self.by_hand} is not a folder: give the folder that holds the files.")
-        folders = [Path(self.by_hand)] if self.by_hand is not None else []
-        # Some browsers unpack what they download.
-        found = [sorted(folder.glob(pattern + ending)) for folder in folders for ending in (".gz", "")]
-        return next(filter(None, found), [])
+        return _files_like(Path(self.by_hand), pattern) if self.by_hand is not None else []
+
+    def cached(self, pattern: str) -> list[Path]:
+        """List the files downloaded earlier whose names fit such a pattern."""
+        return _files_like(self._cache_folder, pattern)
 
     def file(self, url: str, name: str) -> Path:
         """Return the gzipped text file `name`, downloading and checking it if it is not at hand.
@@ -61,54 +68,76 @@ class Downloads:
         """
         if by_hand := self.present(name.removesuffix(".gz")):
             return by_hand[0]
-        path = Path(self.cache or pooch.os_cache("bulkrna") / "geo") / name
+        path = self._cache_folder / name
         if not path.exists():
-            self._download(url, path)
+            logger.info("Downloading %s", self._address(url))
+            by_browser = f"save it from a browser as {name} and pass its folder as --from"
+            _with_retries(self._address(url), partial(_download, path=path), by_browser)
         return path
 
-    def page(self, url: str) -> str:
-        """Return a small page, such as a folder's listing, or "" if there is none."""
-        try:
-            response = requests.get(self._address(url), timeout=_TIMEOUT)
-        except requests.RequestException:
-            return ""
-        return response.text if response.ok else ""
+    def listing(self, url: str, pattern: str) -> list[str]:
+        """List the file names in a folder's page that fit a regular expression.
+
+        Raises:
+            NotPublishedError: If the service has no such folder.
+            UnavailableError: If the service cannot be reached, or keeps sending another page.
+        """
+
+        def read(address: str) -> list[str]:
+            response = requests.get(address, timeout=_TIMEOUT)
+            response.raise_for_status()
+            if not (names := sorted(set(re.findall(pattern, response.text)))):
+                raise _WrongContentError("the server sent a page (often a CAPTCHA) that lists no files")
+            return names
+
+        return _with_retries(
+            self._address(url), read, "save its files from a browser and pass their folder as --from"
+        )
+
+    @property
+    def _cache_folder(self) -> Path:
+        return Path(self.cache or pooch.os_cache("bulkrna") / "geo")
 
     def _address(self, url: str) -> str:
         return self.mirror.rstrip("/") + url.partition(urlsplit(url).netloc)[2] if self.mirror else url
 
-    def _download(self, url: str, path: Path) -> None:
-        url = self._address(url)
-        logger.info("Downloading %s", url)
-        download = pooch.HTTPDownloader(progressbar=True, chunk_size=2**18, timeout=_TIMEOUT)
-        for wait in (*_WAITS, None):
-            try:
-                with atomic_path(path) as scratch:
-                    download(url, str(scratch), None)
-                    _check(scratch)
-                return
-            except requests.HTTPError as error:
-                assert error.response is not None
-                status = error.response.status_code
-                if status in (400, 404, 410):
-                    raise NotPublishedError(f"{url} does not exist: check the accession.") from None
-                problem, asked = (
-                    f"the server answered {status}",
-                    error.response.headers.get("Retry-After", ""),
-                )
-                if wait is not None and asked.isdecimal():
-                    wait = min(int(asked), _LONGEST_WAIT)
-            except requests.RequestException as error:
-                problem = f"the connection failed ({type(error).__name__})"
-            except _WrongContentError as error:
-                problem = str(error)
-            if wait is not None:
-                logger.info("%s; trying again in %d s.", problem.capitalize(), wait)
-                time.sleep(wait)
-        raise UnavailableError(
-            f"Could not download {url}: {problem}. Try later, or save it from a browser as {path.name} and "
-            "pass its folder as --from."
-        )
+
+def _files_like(folder: Path, pattern: str) -> list[Path]:
+    # Some browsers unpack what they download.
+    found = {
+        path.name.removesuffix(".gz"): path
+        for ending in ("", ".gz")
+        for path in folder.glob(pattern + ending)
+    }
+    return sorted(found.values())
+
+
+def _with_retries(url: str, get: Callable[[str], Answer], way_out: str) -> Answer:
+    for wait in (*_WAITS, None):
+        try:
+            return get(url)
+        except requests.HTTPError as error:
+            assert error.response is not None
+            status = error.response.status_code
+            if status in (400, 404, 410):
+                raise NotPublishedError(f"{url} does not exist: check the accession.") from None
+            problem, asked = f"the server answered {status}", error.response.headers.get("Retry-After", "")
+            if wait is not None and asked.isdecimal():
+                wait = min(int(asked), _LONGEST_WAIT)
+        except requests.RequestException as error:
+            problem = f"the connection failed ({type(error).__name__})"
+        except _WrongContentError as error:
+            problem = str(error)
+        if wait is not None:
+            logger.info("%s; trying again in %d s.", problem.capitalize(), wait)
+            time.sleep(wait)
+    raise UnavailableError(f"Could not download {url}: {problem}. Try later, or {way_out}.")
+
+
+def _download(url: str, path: Path) -> None:
+    with atomic_path(path) as scratch:
+        pooch.HTTPDownloader(progressbar=True, chunk_size=2**18, timeout=_TIMEOUT)(url, str(scratch), None)
+        _check(scratch)
 
 
 def _check(path: Path) -> None:

@@ -2,16 +2,19 @@
 
 import logging
 import re
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.errors import InputError, some
+from bulkrna.errors import InputError, UnavailableError, some
 from bulkrna.reading import read_cohort
 from bulkrna.reading.sheets import read_sheet
 from bulkrna.reading.sources.characteristics import age_in_years
 from bulkrna.reading.sources.downloads import Downloads, NotPublishedError
+from bulkrna.reading.text import Text, naming
 
 logger = logging.getLogger(__name__)
 
@@ -66,16 +69,39 @@ def fetch_sheet(accession: str, downloads: Downloads) -> pd.DataFrame:
 
 
 def _series_matrices(accession: str, downloads: Downloads) -> list[Path]:
-    if by_platform := downloads.present(f"{accession}-GPL*_series_matrix.txt"):
-        return by_platform
-    folder, name = f"{series_url(accession)}/matrix/", f"{accession}_series_matrix.txt.gz"
-    try:
-        return [downloads.file(folder + name, name)]
-    except NotPublishedError:
-        names = sorted(set(re.findall(rf"{accession}-GPL\d+_series_matrix\.txt\.gz", downloads.page(folder))))
+    """Return the series' one matrix, or the one of each of its platforms."""
+    folder, whole = f"{series_url(accession)}/matrix/", f"{accession}_series_matrix.txt.gz"
+    by_platform = f"{accession}-GPL*_series_matrix.txt"
+    at_hand = {
+        path.name.removesuffix(".gz") + ".gz": path
+        for path in (*downloads.cached(by_platform), *downloads.present(by_platform))
+    }
+    if not at_hand:
+        with suppress(NotPublishedError):
+            return [downloads.file(folder + whole, whole)]
+    # Each matrix lists every platform of its series, so files at hand need no listing.
+    names = [
+        f"{accession}-{name}_series_matrix.txt.gz" for path in at_hand.values() for name in _platforms(path)
+    ]
     if not names:
-        raise InputError(f"GEO has no public series {accession}: check the accession.")
-    return [downloads.file(folder + name, name) for name in names]
+        try:
+            names = downloads.listing(folder, rf"{accession}-GPL\d+_series_matrix\.txt\.gz")
+        except NotPublishedError:
+            if not at_hand:
+                raise InputError(f"GEO has no public series {accession}: check the accession.") from None
+        except UnavailableError as error:
+            if not at_hand:
+                raise
+            logger.warning("%s Going on with %s; the series may have other platforms.", error, some(at_hand))
+    return [downloads.file(folder + name, name) for name in sorted({*names, *at_hand})]
+
+
+def _platforms(matrix: Path) -> list[str]:
+    with naming(matrix), Text(matrix).open() as file:
+        series = takewhile(lambda line: not line.startswith("!Sample_"), file)
+        return re.findall(
+            r"GPL\d+", "".join(line for line in series if line.startswith("!Series_platform_id"))
+        )
 
 
 def _why_no_counts(sheet: pd.DataFrame) -> str:

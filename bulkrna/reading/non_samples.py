@@ -1,0 +1,129 @@
+"""Finding the columns of numbers that describe genes, and so are not samples."""
+
+import logging
+import re
+
+import numpy as np
+import pandas as pd
+
+from bulkrna.cohort.metadata import squash
+from bulkrna.errors import some
+from bulkrna.reading import vocabulary
+from bulkrna.reading.head import Head
+from bulkrna.reading.measures import is_expression, is_measure, split_heading
+from bulkrna.reading.orientation import is_sample_name
+
+logger = logging.getLogger(__name__)
+
+_CHROMOSOME = re.compile(r"(chr)?([XYWZM]|MT|\d\d?[LR]?|[IV]+)", re.IGNORECASE)
+_FEWEST_GENES_TO_COMPARE = 15
+_COLUMNS_AT_EACH_END = 30
+# Samples of any one tissue rank genes alike (0.9), and those of different tissues still do (0.7).
+_ALIKE, _LEAD_OVER_OUTSIDER = 0.7, 0.4
+
+
+def by_heading(head: Head, columns: list[int]) -> set[int]:
+    """Find annotations, test statistics and chromosomes."""
+    squashed = {squash(head.names[at]) for at in columns}
+    found = set()
+    for at in columns:
+        name = head.names[at]
+        words = [] if all(map(str.isdecimal, head.cells[at])) else head.words(at)
+        if (
+            vocabulary.describes_genes(name)
+            or vocabulary.is_statistic_beside(name, squashed)
+            or not is_expression(split_heading(name).measure)
+            # FDR_01 may be a first-degree relative.
+            or (vocabulary.mentions_p_value(name) and not np.any(head.numbers(at) > 1))
+            or (len(set(words)) > 1 and 2 * len(words) > head.n_rows > 4)
+            or (len(words) > 1 and all(map(_CHROMOSOME.fullmatch, head.cells[at])))
+        ):
+            found.add(at)
+    return found
+
+
+def by_values(source: str, head: Head, columns: list[int], listed: set[str]) -> set[int]:
+    """Find columns that the samples give by arithmetic, and those at either end that are unlike a sample.
+
+    Args:
+        source: The file, for messages.
+        head: The table's first rows.
+        columns: The columns that may be samples.
+        listed: The headings that the sample sheet lists, which are samples whatever they hold.
+    """
+    ends = sorted({*columns[:_COLUMNS_AT_EACH_END], *columns[-_COLUMNS_AT_EACH_END:]})
+    unsure = [at for at in ends if head.names[at] and head.names[at] not in listed]
+    found = {at for at in unsure if len(columns) > 1 and is_measure(head.names[at])}
+    odd = _unlike_the_listed(head, unsure, listed) if 2 * len(listed) >= len(columns) > 2 else set()
+    if head.n_rows >= _FEWEST_GENES_TO_COMPARE and len(columns) > 2:
+        found |= {at for at in unsure if _sums_up_others(head, at, columns)}
+        odd |= _unlike_the_rest(head, [at for at in ends if at not in found]) & set(unsure)
+    alike = [at for at in columns if at not in odd | found]
+    outsiders = {at for at in odd - found if alike and not alike[0] < at < alike[-1]}
+    outsiders -= {at for at in outsiders if _is_named_like_a_sample(head, at, alike, columns)}
+    if outsiders:
+        logger.warning(
+            "%s: left out %s, unlike the samples in name and values; if it is one, list it in --samples.",
+            *(source, some(head.names[at] for at in sorted(outsiders))),
+        )
+    return found | outsiders
+
+
+def _sums_up_others(head: Head, at: int, columns: list[int]) -> bool:
+    """Say whether a column is the mean or sum of all the others, or of those that its name begins."""
+    name, own_g = head.names[at], head.numbers(at)
+    others = [other for other in columns if other != at]
+    group = [other for other in others if head.names[other].startswith(name)]
+    if len(group := group or others) < 2 or len(group) > 2 * _COLUMNS_AT_EACH_END:
+        return False
+    x_ng = np.array([head.numbers(other) for other in group])
+    tolerance = 0.5 if head.is_whole(at) else 0.01
+
+    def equals(values_g: np.ndarray) -> bool:
+        return np.allclose(own_g, values_g, rtol=1e-4, atol=tolerance)
+
+    return not equals(x_ng[0]) and (equals(x_ng.mean(axis=0)) or equals(x_ng.sum(axis=0)))
+
+
+def _unlike_the_rest(head: Head, columns: list[int]) -> set[int]:
+    """Find columns that rank the genes unlike the others, or that differ from them in being whole numbers."""
+    values = pd.DataFrame({at: head.numbers(at) for at in columns})
+    ranks = values.rank(pct=True)
+    with np.errstate(invalid="ignore", divide="ignore"):  # a constant column correlates with nothing
+        agreement = ranks.fillna(0.5).corrwith(ranks.median(axis=1)).fillna(0)
+    typical = agreement.median()
+    odd = set(agreement.index[agreement < typical - _LEAD_OVER_OUTSIDER]) if typical > _ALIKE else set()
+    whole = {at for at in columns if head.is_whole(at)}
+    fewer = min(whole, set(columns) - whole, key=len)
+    if 3 * len(fewer) < len(columns):
+        odd |= fewer
+    # A library without reads is a fault for the checks to name.
+    return {at for at in odd if not (values[at] == 0).all()}
+
+
+def _unlike_the_listed(head: Head, unlisted: list[int], listed: set[str]) -> set[int]:
+    def shape(name: str) -> str:
+        return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name))
+
+    shapes = set(map(shape, listed))
+    # A name with a number in it is more likely a sample that the sheet lacks.
+    return {at for at in unlisted if shape(head.names[at]) not in shapes and "0" not in shape(head.names[at])}
+
+
+def _is_named_like_a_sample(head: Head, at: int, samples: list[int], columns: list[int]) -> bool:
+    """Say whether a heading is one of a numbered series, or shares its first or last word with a sample's."""
+
+    def stem(column: int) -> str:
+        return re.sub(r"\d+", "0", head.names[column])
+
+    def outer_words(column: int) -> set[tuple[int, str]]:
+        words = re.split(r"[\W_]+", stem(column).lower())
+        return {(0, words[0]), (-1, words[-1])}
+
+    if re.search(r"[\W_]vs[\W_]", head.names[at], re.IGNORECASE):
+        return False
+    return (
+        is_sample_name(head.names[at])
+        or ("0" in stem(at) and any(stem(other) == stem(at) for other in columns if other != at))
+        or any(outer_words(at) & outer_words(other) for other in samples)
+    )
