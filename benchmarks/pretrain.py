@@ -19,8 +19,8 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.encoders.in_fold import objective_class
-from bulkrna.modules.base import EncoderModule, seeded
-from bulkrna.networks.hardware import best_device
+from bulkrna.modules.base import EncoderModule
+from bulkrna.networks.hardware import best_device, seeded
 from bulkrna.training.data import AnnDataModule
 from bulkrna.training.hardware import best_precision
 from bulkrna.training.quiet import quiet_lightning

@@ -75,15 +75,18 @@ def test_the_default_is_v2_once_it_is_cached(v2):
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])
-def test_official_weights_predict_as_the_package_does(v2, task):
+@pytest.mark.parametrize("steady", [False, True])
+def test_official_weights_predict_as_the_package_does(v2, task, steady):
     regression = task == "regression"
     y = X[:20, 0] - X[:20, 0].mean() if regression else np.where(X[:20, 0] > 0, "ill", "well")
-    ours = (TabPFNHeadRegressor if regression else TabPFNHeadClassifier)(v2, members=2).fit(X[:20], y)
+    ours = (TabPFNHeadRegressor if regression else TabPFNHeadClassifier)(v2, members=2, steady=steady).fit(
+        X[:20], y
+    )
+    changes = {"inference_precision": torch.float32, "inference_config": {"FINGERPRINT_FEATURE": False}}
     theirs = (TabPFNRegressor if regression else TabPFNClassifier)(
         model_path=v2.path_for(task),
         n_estimators=2,
-        inference_precision=torch.float32,
-        inference_config={"FINGERPRINT_FEATURE": False},
+        **(changes if steady else {}),
     ).fit(X[:20], y)
     method = "predict" if regression else "predict_proba"
     expected = getattr(theirs, method)(X[20:])

@@ -15,10 +15,9 @@ from bulkrna.encoders.cache import EmbeddingCache
 from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.errors import InputError, some
 from bulkrna.files import sha256_of
-from bulkrna.modules.base import seeded
 from bulkrna.modules.bulkformer import BulkFormerModule
 from bulkrna.networks.bulkformer import MISSING
-from bulkrna.networks.hardware import best_device
+from bulkrna.networks.hardware import best_device, seeded
 from bulkrna.weights import Weights
 
 if TYPE_CHECKING:

@@ -48,8 +48,8 @@ class _FineTuned(BaseEstimator):
         self.patience = patience
 
     def _fit(self, X: Any, y_n: np.ndarray, groups: Any, n_outputs: int) -> Self:
-        from bulkrna.modules.base import seeded
         from bulkrna.modules.fine_tuning import FineTuning
+        from bulkrna.networks.hardware import seeded
         from bulkrna.training.data import AnnDataModule
         from bulkrna.training.in_memory import fit_in_memory
 

@@ -59,7 +59,7 @@ class PretrainInFold(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Pretrain on a cohort as it was read. `y` is ignored; `groups` keeps donors whole."""
-        from bulkrna.modules.base import seeded
+        from bulkrna.networks.hardware import seeded
         from bulkrna.training.data import AnnDataModule
         from bulkrna.training.in_memory import fit_in_memory
 

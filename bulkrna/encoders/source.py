@@ -44,7 +44,7 @@ def _is_published(path: Path) -> bool:
 
 @lru_cache(maxsize=2)
 def _load(path: Path, sha256: str, options: tuple, untrained_seed: int | None) -> "EncoderModule":
-    from bulkrna.modules.base import seeded
+    from bulkrna.networks.hardware import seeded
     from bulkrna.training.checkpoints import load_module
 
     if untrained_seed is not None:

@@ -35,7 +35,7 @@ class _Perceptron(BaseEstimator):
     def _train(self, x_ng: np.ndarray, y_n: np.ndarray, groups: Any, n_outputs: int, loss: Any) -> Self:
         import torch
 
-        from bulkrna.networks.hardware import best_device, has_fast_bfloat16
+        from bulkrna.networks.hardware import best_device, has_fast_bfloat16, seeded
         from bulkrna.networks.mlp import mlp
 
         train, stop = map(torch.from_numpy, holdout(len(y_n), groups, 0.125, self.seed, y_n))
@@ -47,8 +47,7 @@ class _Perceptron(BaseEstimator):
             torch.tensor(y_n, device=device),
         )
         n_batches = -(-len(train) // int(np.clip(len(train) // _BATCHES_AN_EPOCH, 32, 256)))
-        with torch.random.fork_rng():
-            torch.manual_seed(self.seed)
+        with seeded(self.seed, device):
             network = mlp([x.shape[1], *self.hidden, n_outputs], "layer", self.dropout).to(device)
             first, *rest = network.parameters()
             # Adam moves every weight by the same step, which adds up over thousands of genes.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import psutil
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,6 +20,8 @@ from bulkrna.weights import ESTIMATORS, Weights, read_weights, resolve_weights
 _REPOSITORY = "jingang/TabICL"
 # The version and date in the names of its authors' files. Before v2 there was no regressor.
 HUB_RELEASES = {"hub": ("v2", "20260212"), "hub-v1.1": ("v1.1", "20250506"), "hub-v1": ("v1", "20250208")}
+# Copies of a table's embedded cells that one ensemble member holds at its peak on a CPU.
+_COPIES_OF_CELLS = 10
 
 
 def tabicl_weights(task: str, choice: str | Path | Weights | None = None) -> Weights:
@@ -100,6 +103,7 @@ class TabICLHead(InContextHead):
         self.target_ = self._encode(y_n)
         self.weights_ = tabicl_weights(self.task, self.weights)
         self.__dict__.pop("_engine", None)
+        self._check_memory(0)
         return self
 
     @cached_property
@@ -107,14 +111,41 @@ class TabICLHead(InContextHead):
         path = tabicl_weights(self.task, self.weights_).path_for(self.task)
         import tabicl
 
+        from bulkrna.networks.hardware import best_device
+
         estimator = getattr(tabicl, f"TabICL{ESTIMATORS[self.task].title()}")
-        model = estimator(self.members, model_path=path, allow_auto_download=False, random_state=self.seed)
+        device = best_device()
+        model = estimator(
+            self.members,
+            model_path=path,
+            allow_auto_download=False,
+            random_state=self.seed,
+            device=device,
+            # Only on a GPU does tabicl fit its batches to the memory.
+            batch_size=self.members if device.type == "cuda" else 1,
+        )
         return model.fit(self.context_, self.target_)
 
     def _predict(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
         x_nd = validate_data(self, X, dtype=np.float32, reset=False)
+        self._check_memory(len(x_nd))
         return getattr(self._engine, method)(x_nd).astype(float)
+
+    def _check_memory(self, n_test: int) -> None:
+        """Refuse a table for which the system would kill the process."""
+        from bulkrna.networks.hardware import best_device
+
+        n_rows, n_columns = len(self.context_) + n_test, self.context_.shape[1]
+        width = read_weights(self.weights_.path_for(self.task))["config"]["embed_dim"]
+        # From a GPU, each member's embedded cells are moved to the main memory.
+        copies = self.members if best_device().type == "cuda" else _COPIES_OF_CELLS
+        needed, free = 4 * copies * n_rows * n_columns * width, psutil.virtual_memory().available
+        if needed > free:
+            raise UnavailableError(
+                f"TabICL needs about {needed / 1e9:.1f} GB for {n_rows:,} rows of {n_columns:,} columns, and "
+                f"{free / 1e9:.1f} GB are free: give it fewer genes or samples, or a larger machine."
+            )
 
 
 class TabICLHeadRegressor(RegressorMixin, TabICLHead):

@@ -23,7 +23,7 @@ _TABLE: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite"
 
 
 class TabPFNHead(InContextHead):
-    """In-context prediction. A row's result does not depend on the rows predicted with it.
+    """In-context prediction.
 
     Args:
         weights: What `resolve_weights` takes or returns.
@@ -31,6 +31,8 @@ class TabPFNHead(InContextHead):
         most_rows: Above this many training rows, or the checkpoint's limit if lower, a random subset is
             the context. Classes keep their shares.
         members: The size of `tabpfn`'s ensemble. By default the checkpoint decides.
+        steady: Run official weights as ours always run: in float32 and without `tabpfn`'s fingerprint of each
+            row, which turns rounding noise in computed columns into jumps. Otherwise they run as shipped.
 
     Attributes:
         weights_: The resolved weights.
@@ -38,9 +40,12 @@ class TabPFNHead(InContextHead):
         columns_: The positions of the columns that vary within it.
         context_: Those rows and columns; `labels_` is their target, as numbers.
         curved_: Whether a wide context is shown as kernel components (see `views_of`).
+        stock_: Whether `tabpfn` runs with its own precision and fingerprint.
     """
 
     task: ClassVar[str]
+    # Heads saved before these existed ran steadily.
+    steady, stock_ = True, False
 
     def __init__(
         self,
@@ -48,11 +53,13 @@ class TabPFNHead(InContextHead):
         seed: int = 0,
         most_rows: int = MOST_ROWS,
         members: int | None = None,
+        steady: bool = False,
     ) -> None:
         self.weights = weights
         self.seed = seed
         self.most_rows = most_rows
         self.members = members
+        self.steady = steady
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the training rows as the context.
@@ -64,6 +71,7 @@ class TabPFNHead(InContextHead):
         x_nd, y_n = validate_data(self, X, y, **_TABLE)
         self.weights_ = resolve_weights(self.weights)
         specs, is_ours = _load(self.weights_, self.task)
+        self.stock_ = not (is_ours or self.steady)
         limits = specs.inference_config
         y_n, strata_n = self._as_numbers(y_n, limits.MAX_NUMBER_OF_CLASSES)
         self.rows_ = choose_rows(strata_n, min(self.most_rows, limits.MAX_NUMBER_OF_SAMPLES), self.seed)
@@ -100,15 +108,17 @@ class TabPFNHead(InContextHead):
         import tabpfn
         import torch
 
+        from bulkrna.networks.hardware import best_device
+
+        steady = {"inference_precision": torch.float32, "inference_config": {"FINGERPRINT_FEATURE": False}}
         return getattr(tabpfn, f"TabPFN{ESTIMATORS[self.task].title()}")(
             model_path=specs,
             n_estimators=members,
             random_state=self.seed + view,
-            # In bfloat16, or with a fingerprint of each row, rounding noise shows in the predictions.
-            inference_precision=torch.float32,
-            inference_config={"FINGERPRINT_FEATURE": False},
+            device=best_device(),  # its default is every GPU at once
             # This lifts its cap of 1,000 rows on a CPU, and with it the limits that `fit` has enforced.
             ignore_pretraining_limits=True,
+            **({} if self.stock_ else steady),
         )
 
     def _average(self, method: str, X: Any) -> np.ndarray:

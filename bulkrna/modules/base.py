@@ -1,7 +1,6 @@
 """What every self-supervised objective shares."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from torchmetrics import Metric
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
+from bulkrna.networks.hardware import seeded
 
 CHECKPOINT_KEY = "bulkrna"
 FORMAT_VERSION = 1
@@ -162,15 +162,6 @@ class EncoderModule(LightningModule):
             named, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=n_samples
         )
         return parts["loss"]
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed torch inside the block, and leave its random state as it was."""
-    gpus = [device] if device is not None and device.type == "cuda" else []
-    with torch.random.fork_rng(gpus):
-        torch.manual_seed(seed)
-        yield
 
 
 def check_share(name: str, value: float, *, allow_zero: bool = True) -> float:

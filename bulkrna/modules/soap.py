@@ -54,12 +54,14 @@ class Soap(torch.optim.Optimizer):
     def _basis(state: dict[str, Any], side: str, product: Tensor, group: dict[str, Any]) -> Tensor:
         covariance = state.setdefault(side, product).lerp_(product, 1 - group["betas"][1])
         if state["step"] % group["refresh"] == 0 or state["step"] < group["refresh"]:
-            scaled = covariance.double() / (covariance.trace().double() + 1e-30)
+            # The rotations need float64, which Apple's GPUs lack.
+            precise = (covariance.cpu() if covariance.is_mps else covariance).double()
+            scaled = precise / (precise.trace() + 1e-30)
             steady = scaled + 1e-9 * torch.eye(len(scaled), device=scaled.device)
             if state["step"] <= 2 * group["refresh"]:
                 basis = torch.linalg.eigh(steady).eigenvectors.flip(1)
             else:
                 # One power iteration follows the eigenvectors without reordering them.
-                basis = torch.linalg.qr(steady @ state[f"{side}_basis"].double()).Q
-            state[f"{side}_basis"] = basis.to(product.dtype)
+                basis = torch.linalg.qr(steady @ state[f"{side}_basis"].to(steady.device).double()).Q
+            state[f"{side}_basis"] = basis.to(product.dtype).to(product.device)
         return state[f"{side}_basis"]

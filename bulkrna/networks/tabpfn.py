@@ -73,7 +73,7 @@ class SmallTabPFN(nn.Module):
         """Compile only the layers that act on cells, which hold most of the work, for any shape."""
         model: Any = self.model
         # Every batch has its own shape, and a size of one is compiled apart from the rest.
-        torch._dynamo.config.recompile_limit = 32
+        torch.compiler.config.recompile_limit = 32
         for layer in model.feature_distribution_embedder.layers:
             layer.cross_attn_block1.compile(dynamic=True)
             layer.cross_attn_block2.compile(dynamic=True)

@@ -5,6 +5,9 @@ import inspect
 import io
 import sys
 import time
+import zipfile
+import zlib
+from contextlib import nullcontext
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -13,12 +16,14 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 
 from bulkrna.errors import InputError, some
-from bulkrna.files import sha256_of
-from bulkrna.modules.base import CHECKPOINT_KEY, FORMAT_VERSION, EncoderModule, seeded
+from bulkrna.files import atomic_path, sha256_of
+from bulkrna.modules.base import CHECKPOINT_KEY, FORMAT_VERSION, EncoderModule
 from bulkrna.modules.fine_tuning import FineTuning
+from bulkrna.networks.hardware import seeded
 from bulkrna.weights import Weights
 
 LAST = Path("checkpoints/last.ckpt")
+PREVIOUS = Path("checkpoints/previous.ckpt")
 BEST = Path("checkpoints/best.ckpt")
 # Agreeing on the time makes the processes wait for each other, so it is not done every step.
 _STEPS_BETWEEN_LOOKS = 20
@@ -26,6 +31,8 @@ _STEPS_BETWEEN_LOOKS = 20
 
 class SaveCheckpoints(Callback):
     """Keep checkpoints/last.ckpt to resume from, and end with the best weights in checkpoints/best.ckpt.
+
+    Until the end, the checkpoint before the last is kept too, in case the last is damaged.
 
     Args:
         every_seconds: Save at the end of an epoch once this long has passed, or within an epoch after
@@ -49,16 +56,39 @@ class SaveCheckpoints(Callback):
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         best = trainer.default_root_dir / BEST
         # Repeating a finished run must not change the hash that earlier scores carry.
-        saved_step = (
-            torch.load(best, "cpu", weights_only=True, mmap=True)["global_step"] if best.exists() else -1
+        is_saved = (
+            trainer.is_global_zero
+            and is_intact(best)
+            and torch.load(best, "cpu", weights_only=True, mmap=True)["global_step"] == trainer.global_step
         )
-        if trainer.strategy.broadcast(saved_step != trainer.global_step):
-            trainer.save_checkpoint(best, weights_only=True)
+        if not trainer.strategy.broadcast(is_saved):
+            with _replacing(best, trainer) as scratch:
+                trainer.save_checkpoint(scratch, weights_only=True)
+        if trainer.is_global_zero:
+            (trainer.default_root_dir / PREVIOUS).unlink(missing_ok=True)
 
     def _save_after(self, seconds: float, trainer: Trainer) -> None:
         if trainer.strategy.broadcast(time.monotonic() - self._saved_at >= seconds):
-            trainer.save_checkpoint(trainer.default_root_dir / LAST, weights_only=False)
+            last = trainer.default_root_dir / LAST
+            with _replacing(last, trainer) as scratch:
+                trainer.save_checkpoint(scratch, weights_only=False)
+                if trainer.is_global_zero and is_intact(last):
+                    last.replace(trainer.default_root_dir / PREVIOUS)
             self._saved_at = time.monotonic()
+
+
+def _replacing(path: Path, trainer: Trainer) -> Any:
+    """Every process takes part in saving, but only the first writes."""
+    return atomic_path(path) if trainer.is_global_zero else nullcontext(path)
+
+
+def is_intact(checkpoint: Any) -> bool:
+    """Say whether a checkpoint is there and matches its checksums, which `torch.load` never compares."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError):
+        return False
 
 
 def checkpoint_weights(path: str | Path) -> Weights:
@@ -101,17 +131,30 @@ def _as_checkpoint(module: EncoderModule) -> dict[str, Any]:
 
 
 def _read(source: Any, path: str | Path) -> dict[str, Any]:
+    in_memory = isinstance(source, io.BytesIO)
+    if not is_intact(source):
+        can_rewrite = (
+            not in_memory and Path(path).name == BEST.name and is_intact(Path(path).with_name(LAST.name))
+        )
+        fix = (
+            "repeat the training command, which writes it again" if can_rewrite else f"give an intact {BEST}"
+        )
+        raise InputError(f"{path} is missing, damaged or not a checkpoint: {fix}.")
+    if in_memory:
+        source.seek(0)
     try:
-        # Mapped, a last.ckpt's optimiser state is never read.
-        checkpoint = torch.load(source, "cpu", weights_only=True, mmap=not isinstance(source, io.BytesIO))
+        # Mapped, a last.ckpt's optimiser state takes no memory.
+        checkpoint = torch.load(source, "cpu", weights_only=True, mmap=not in_memory)
     except (UnpicklingError, RuntimeError, EOFError, OSError) as error:
-        raise InputError(
-            f"{path} is missing, damaged or not a file of plain tensors: give a {BEST}."
-        ) from error
+        raise InputError(f"{path} is damaged or not a file of plain tensors: give a {BEST}.") from error
     if not isinstance(checkpoint, dict) or "class_path" not in checkpoint.get(CHECKPOINT_KEY, ()):
         raise InputError(f"{path} is not an encoder's checkpoint: give a {BEST} from `bulkrna train`.")
     if (version := checkpoint[CHECKPOINT_KEY]["format_version"]) > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}, newer than {FORMAT_VERSION}: upgrade bulkrna.")
+    if not all(weights.isfinite().all() for weights in checkpoint["state_dict"].values()):
+        raise InputError(
+            f"{path} holds weights that are not numbers: train again with a lower learning rate."
+        )
     return checkpoint
 
 

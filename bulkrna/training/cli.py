@@ -1,5 +1,6 @@
 """`bulkrna train`: LightningCLI, with our defaults for logs, checkpoints, resuming and export."""
 
+import errno
 import logging
 import re
 import sys
@@ -17,8 +18,9 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from bulkrna.errors import InputError
+from bulkrna.files import locked
 from bulkrna.modules.base import EncoderModule
-from bulkrna.training.checkpoints import BEST, SaveCheckpoints
+from bulkrna.training.checkpoints import BEST, SaveCheckpoints, is_intact
 from bulkrna.training.export import FrozenEncoderExport
 from bulkrna.training.hardware import best_precision, uses_gpu
 from bulkrna.training.progress import ProgressLines
@@ -79,13 +81,7 @@ class TrainingCLI(LightningCLI):
         trainer = options.trainer
         trainer.precision = trainer.precision or best_precision(trainer.accelerator)
         trainer.sync_batchnorm &= uses_gpu(trainer.accelerator)  # torch cannot do it on CPUs
-        folder = Path(trainer.default_root_dir or default_folder(self._resolved()))
-        trainer.default_root_dir = str(folder)
-        last = checkpoint_to_resume(folder, self._resolved())
-        if options.ckpt_path == "last" and last is None:
-            raise InputError(f"{folder} holds no checkpoint to resume: drop --ckpt_path to start the run.")
-        if options.ckpt_path in (None, "last"):
-            options.ckpt_path = last and str(last)
+        trainer.default_root_dir = str(trainer.default_root_dir or default_folder(self._resolved()))
         options.weights_only = True
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
@@ -109,10 +105,14 @@ class TrainingCLI(LightningCLI):
         return super().instantiate_trainer(callbacks=callbacks, logger=loggers, **kwargs)
 
     def fit(self, **kwargs: Any) -> None:
-        trainer, resuming = self.trainer, bool(kwargs["ckpt_path"])
-        if trainer.is_global_zero and resuming:
-            logger.info("Resuming from %s.", kwargs["ckpt_path"])
+        trainer = self.trainer
         with ExitStack() as stack:
+            if trainer.is_global_zero:  # the other processes wait for this one before they train
+                stack.enter_context(locked(trainer.default_root_dir))
+            kwargs["ckpt_path"] = self._checkpoint_to_resume(kwargs["ckpt_path"])
+            resuming = bool(kwargs["ckpt_path"])
+            if trainer.is_global_zero and resuming:
+                logger.info("Resuming from %s.", kwargs["ckpt_path"])
             if self.config["fit"].wandb:
                 from bulkrna.training.tracking import start_run
 
@@ -120,9 +120,29 @@ class TrainingCLI(LightningCLI):
                 if trainer.is_global_zero:
                     run = stack.enter_context(start_run(folder, self._resolved(), "train", resuming))
                 trainer.loggers = [*trainer.loggers, WandbLogger(experiment=run, save_dir=folder)]
-            trainer.fit(**kwargs)
+            try:
+                trainer.fit(**kwargs)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                reason = " ".join(str(error.strerror).split())
+                raise InputError(
+                    f"The disk is full in {trainer.default_root_dir} ({reason}): "
+                    "make room and repeat the command, which resumes from the last checkpoint."
+                ) from error
         if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
             logger.info("Saved %s.", trainer.default_root_dir / BEST)
+
+    def _checkpoint_to_resume(self, asked: str | None) -> str | None:
+        folder = Path(self.trainer.default_root_dir)
+        last = checkpoint_to_resume(folder, self._resolved())
+        if asked == "last" and last is None:
+            raise InputError(f"{folder} holds no checkpoint to resume: drop --ckpt_path to start the run.")
+        if asked in (None, "last"):
+            return None if last is None else str(last)
+        if not is_intact(asked):
+            raise InputError(f"{asked} is missing or damaged: give --ckpt_path another checkpoint.")
+        return asked
 
     def _resolved(self) -> dict[str, Any]:
         options = yaml.safe_load(self._parser("fit").dump(self.config["fit"], skip_none=False))

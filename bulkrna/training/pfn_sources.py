@@ -5,8 +5,8 @@ import torch
 
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
-from bulkrna.modules.base import seeded
 from bulkrna.modules.vae import VAE
+from bulkrna.networks.hardware import seeded
 from bulkrna.prior.samples import ExpressionTable, standardised
 from bulkrna.training.checkpoints import load_module
 from bulkrna.training.corpus import open_corpus

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from lightning import Callback, LightningModule, Trainer
 
 from bulkrna.errors import InputError, some
 from bulkrna.files import write_text
-from bulkrna.training.checkpoints import BEST, LAST
+from bulkrna.training.checkpoints import BEST, LAST, PREVIOUS, is_intact
+
+logger = logging.getLogger(__name__)
 
 CONFIG = "config.yaml"
 EMBEDDINGS = "embeddings.h5ad"
@@ -37,7 +40,7 @@ def default_folder(config: dict[str, Any]) -> Path:
 
 
 def checkpoint_to_resume(folder: Path, config: dict[str, Any]) -> Path | None:
-    """Return the folder's last checkpoint, or None if the run is yet to start.
+    """Return the folder's latest intact checkpoint, or None if the run is yet to start.
 
     Raises:
         InputError: If the folder holds the results of anything but this run.
@@ -50,11 +53,16 @@ def checkpoint_to_resume(folder: Path, config: dict[str, Any]) -> Path | None:
     before, now = _identity(yaml.safe_load((folder / CONFIG).read_text()) or {}), _identity(config)
     if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
         raise InputError(f"{folder} holds a run that differs in {some(changed, 3)}: {fix}.")
-    if (folder / LAST).exists():
-        return folder / LAST
-    if (folder / BEST).exists():
-        raise InputError(f"{folder} holds this run, finished, and no {LAST} to go on from: {fix}.")
-    return None
+    saved = [folder / name for name in (LAST, PREVIOUS) if (folder / name).exists()]
+    intact = next(filter(is_intact, saved), None)
+    if intact is None and is_intact(folder / BEST):
+        state = f"{folder / LAST} is {'damaged' if saved else 'missing'}"
+        raise InputError(
+            f"{state}, so this finished run cannot go on: use {folder / BEST} as it is, or {fix}."
+        )
+    if saved and intact != saved[0]:
+        logger.warning("%s is damaged, so training goes back to %s.", saved[0], intact or "the start")
+    return intact
 
 
 class ClaimFolder(Callback):
@@ -68,7 +76,7 @@ class ClaimFolder(Callback):
             write_text(Path(trainer.default_root_dir, CONFIG), yaml.safe_dump(self.config, sort_keys=False))
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        if trainer.is_global_zero and not Path(trainer.default_root_dir, LAST).exists():
+        if trainer.is_global_zero and not any(Path(trainer.default_root_dir, LAST.parent).glob("*.ckpt")):
             Path(trainer.default_root_dir, CONFIG).unlink(missing_ok=True)
 
 

@@ -40,6 +40,8 @@ def start_run(
         config=_shareable(config),
         settings=wandb.Settings(
             console="off",
+            host="withheld",  # left empty, it is filled in
+            docker="",
             disable_code=True,
             disable_git=True,
             disable_job_creation=True,

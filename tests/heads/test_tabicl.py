@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -119,3 +120,13 @@ def test_a_refused_download_or_a_missing_package_leaves_the_method_unavailable(d
 def test_a_wrong_path_is_refused(path, message):
     with pytest.raises(InputError, match=message):
         heads.tabicl_weights("regression", path)
+
+
+def test_a_table_too_large_for_the_memory_is_refused_before_the_network_runs(folder, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(300, 40))
+    monkeypatch.setattr(heads.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**6))
+    head = heads.tabicl_head("regression", folder).fit(x[:30], x[:30, 0])
+    for too_large in (lambda: head.predict(x), lambda: head.fit(x, x[:, 0])):
+        with pytest.raises(UnavailableError, match=r"needs about .* GB for 3\d0 rows of 40 columns"):
+            too_large()
+    assert "_engine" not in vars(head)

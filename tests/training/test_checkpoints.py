@@ -5,7 +5,7 @@ import torch
 
 from bulkrna.encoders import PretrainInFold
 from bulkrna.errors import InputError
-from bulkrna.training.checkpoints import load_module, module_to_bytes
+from bulkrna.training.checkpoints import load_module, module_from_bytes, module_to_bytes
 from tests.pretraining import TINY
 
 
@@ -52,3 +52,18 @@ def test_newer_pickled_foreign_and_damaged_files_are_refused(path):
         path.write_bytes(content)
         with pytest.raises(InputError, match="damaged"):
             load_module(path)
+
+
+def test_altered_bytes_and_weights_that_are_not_numbers_are_refused(path):
+    whole, checkpoint = path.read_bytes(), torch.load(path)
+    weights = max(checkpoint["state_dict"].values(), key=torch.numel)
+    altered = bytearray(whole)
+    altered[whole.index(weights.numpy().tobytes())] ^= 1
+    path.write_bytes(altered)
+    for load in (lambda: load_module(path), lambda: module_from_bytes(bytes(altered))):
+        with pytest.raises(InputError, match="damaged"):
+            load()
+    weights[0] = torch.nan
+    torch.save(checkpoint, path)
+    with pytest.raises(InputError, match="not numbers"):
+        load_module(path)

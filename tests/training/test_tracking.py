@@ -1,3 +1,4 @@
+import socket
 import struct
 
 import pandas as pd
@@ -11,6 +12,7 @@ from tests.wandb_files import read_run
 def test_wandb_gets_losses_scores_plot_and_config_but_no_names_or_values(cohort, tmp_path, monkeypatch):
     for name in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path / "home"))
+    monkeypatch.setattr(socket, "gethostname", lambda: "ward-7-workstation")
     cohort.X[0, 0] = 7654321
     data = saved(cohort, tmp_path / "sim_sample_00000_and_others.h5ad")
     try:
@@ -24,5 +26,6 @@ def test_wandb_gets_losses_scores_plot_and_config_but_no_names_or_values(cohort,
     assert run.config["model"]["init_args"]["mask_share"] == 0.15
     assert run.config["data"]["init_args"]["target"] == "diagnosis"
     assert [path.suffix for path in run.files] == [".png"]
+    assert b"ward-7" not in run.outgoing
     for private in (b"sim_sample", b"sim_donor", b"SIM000", b"7654321,", struct.pack("<f", 7654321)):
         assert private not in run.outgoing

@@ -1,0 +1,62 @@
+import errno
+from pathlib import Path
+
+import pytest
+import torch
+from lightning.pytorch.plugins import TorchCheckpointIO
+
+from bulkrna.errors import InputError
+from bulkrna.files import locked
+from bulkrna.training.checkpoints import BEST, LAST, PREVIOUS, load_module
+from tests.pretraining import saved, train
+
+QUICK = ("--export.enabled=false", "--checkpoints.every_seconds=0")
+
+
+@pytest.fixture
+def data(cohort, tmp_path):
+    return saved(cohort, tmp_path / "cohort.h5ad")
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:2000])
+
+
+def test_a_folder_that_another_run_holds_is_refused(data, tmp_path, capsys):
+    with locked(tmp_path / "run"):
+        assert train(data, tmp_path / "run") == 2
+    assert "Another run is writing" in capsys.readouterr().err
+    assert not (tmp_path / "run/config.yaml").exists()
+
+
+def test_a_full_disk_and_truncated_checkpoints_are_named_and_the_run_recovers(
+    data, tmp_path, monkeypatch, capsys
+):
+    assert train(data, tmp_path / "whole", *QUICK, epochs=4) == 0
+    expected, run = load_module(tmp_path / "whole" / BEST).state_dict(), tmp_path / "run"
+    save = TorchCheckpointIO.save_checkpoint
+
+    def fill_up_in_the_third_epoch(self, checkpoint, path, **options):
+        save(self, checkpoint, path, **options)
+        if checkpoint["epoch"] == 2:
+            truncate(Path(path))
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TorchCheckpointIO, "save_checkpoint", fill_up_in_the_third_epoch)
+        assert train(data, run, *QUICK, epochs=4) == 2
+    assert f"Cannot write {run / LAST}: No space" in capsys.readouterr().err
+
+    truncate(run / LAST)
+    assert train(data, run, *QUICK, epochs=4) == 0
+    assert f"{run / LAST} is damaged, so training goes back to {run / PREVIOUS}" in capsys.readouterr().err
+
+    truncate(run / BEST)
+    with pytest.raises(InputError, match=r"best\.ckpt is missing, damaged .* repeat the training command"):
+        load_module(run / BEST)
+    assert train(data, run, *QUICK, epochs=4) == 0
+    torch.testing.assert_close(load_module(run / BEST).state_dict(), expected, rtol=0, atol=0)
+
+    truncate(run / LAST)
+    assert train(data, run, *QUICK, epochs=5) == 2
+    assert f"use {run / BEST} as it is" in capsys.readouterr().err
