@@ -5,7 +5,7 @@ INSTALLED = $(VENV)/.installed
 # Test processes already fill the cores, and numba would raise torch's threads again when it starts.
 ONE_THREAD = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1
 
-.PHONY: install test check demo wheel-check benchmarks-check
+.PHONY: install test check demo wheel-check benchmarks-check newest-check
 
 install: $(INSTALLED)
 
@@ -33,3 +33,6 @@ wheel-check: install
 
 benchmarks-check: install
 	$(ONE_THREAD) $(BIN)/python -m pytest benchmarks/test_documented.py --numprocesses auto --maxprocesses 4 --quiet
+
+newest-check:
+	$(ONE_THREAD) bash .ci/check-newest

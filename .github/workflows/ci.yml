@@ -19,5 +19,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          # Both go on the PATH. The last is `python3`, and `make newest-check` finds the other.
+          python-version: |
+            3.x
+            3.11
       - run: bash .ci/run

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bulkrna.heads.base import ProbabilityClassifier
-from bulkrna.heads.tuned import DonorTuned, logistic_cv
+from bulkrna.heads.tuned import DonorTuned, chosen_penalty, logistic_cv
 
 # Relative to the total variance of a row, so that one grid serves 5 columns and 50,000.
 _PENALTIES = np.logspace(-3, 3, 19)
@@ -65,7 +65,7 @@ class RidgeClassifier(ProbabilityClassifier, BaseEstimator):
         search = logistic_cv(Cs=np.logspace(-2, 4, 10), l1_ratios=(0.0,))
         fitted = DonorTuned(search, self.seed).fit(scores_nk, y, groups).estimator_
         dual_cn = (fitted.coef_[:, : len(eigenvalue_k)] / np.sqrt(eigenvalue_k)) @ u_nk.T / length
-        self.alpha_ = length**2 / fitted.C_
+        self.alpha_ = length**2 * chosen_penalty(fitted)
         self.coef_ = (dual_cn.astype(x_ng.dtype) @ x_ng).astype(float)
         self.intercept_ = fitted.intercept_ - self.coef_ @ mean_g
         return self

@@ -1,15 +1,19 @@
 """Giving scikit-learn's self-tuning estimators folds that keep each donor whole."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from bulkrna.cohort.splits import stratified_splits
 from bulkrna.heads.wrapper import Wrapper
+
+# scikit-learn 1.10 replaces C by its inverse, alpha. It needs Python 3.12, so both spellings are in use.
+_TAKES_ALPHA = "alpha" in LogisticRegression().get_params()
 
 
 class DonorTuned(Wrapper):
@@ -50,15 +54,32 @@ class DonorTuned(Wrapper):
         return self.labels_
 
 
-def logistic_cv(**options: Any) -> LogisticRegressionCV:
-    """Return class-balanced logistic regression that tunes its penalty by class-balanced log loss."""
-    return LogisticRegressionCV(
-        class_weight="balanced", scoring=_balanced_log_likelihood, use_legacy_attributes=False, **options
-    )
+@dataclass(frozen=True)
+class BalancedLogLikelihood:
+    """A scorer that, unlike scikit-learn's log loss, accepts an inner fold that lacks a class."""
+
+    def __call__(self, estimator: Any, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> float:
+        # The weights that scikit-learn offers balance the whole table. These balance this fold.
+        column_n = np.searchsorted(estimator.classes_, y)
+        p_n = estimator.predict_proba(X)[np.arange(len(y)), column_n]
+        return float(np.average(np.log(p_n + 1e-12), weights=1 / np.bincount(column_n)[column_n]))
 
 
-def _balanced_log_likelihood(estimator: Any, X: np.ndarray, y: np.ndarray) -> float:
-    # Unlike scikit-learn's log loss, this accepts an inner fold that lacks a class.
-    column_n = np.searchsorted(estimator.classes_, y)
-    p_n = estimator.predict_proba(X)[np.arange(len(y)), column_n]
-    return float(np.average(np.log(p_n + 1e-12), weights=1 / np.bincount(column_n)[column_n]))
+def logistic_cv(Cs: np.ndarray, **options: Any) -> LogisticRegressionCV:
+    """Return class-balanced logistic regression that tunes its penalty by class-balanced log loss.
+
+    Args:
+        Cs: The inverses of the penalties to try.
+    """
+    path = {"alphas": 1 / Cs} if _TAKES_ALPHA else {"Cs": Cs, "use_legacy_attributes": False}
+    return LogisticRegressionCV(class_weight="balanced", scoring=BalancedLogLikelihood(), **path, **options)
+
+
+def chosen_penalty(fitted: LogisticRegressionCV) -> float:
+    return fitted.alpha_ if _TAKES_ALPHA else 1 / fitted.C_
+
+
+def unpenalised_logistic() -> LogisticRegression:
+    """Return class-balanced logistic regression without a penalty."""
+    no_penalty = {"alpha": 0.0} if _TAKES_ALPHA else {"C": np.inf}
+    return LogisticRegression(class_weight="balanced", max_iter=500, **no_penalty)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import ElasticNetCV, LinearRegression, LogisticRegression
+from sklearn.linear_model import ElasticNetCV, LinearRegression
 
 from bulkrna.encoders import PretrainInFold
 from bulkrna.encoders.fine_tuned import fine_tuned
@@ -21,7 +21,7 @@ from bulkrna.heads.tabflex import TabFlexClassifier, tabflex_weights
 from bulkrna.heads.tabicl import tabicl_head
 from bulkrna.heads.tabpfn import tabpfn_head
 from bulkrna.heads.trees import BoostingClassifier, BoostingRegressor, ForestClassifier, ForestRegressor
-from bulkrna.heads.tuned import DonorTuned, logistic_cv
+from bulkrna.heads.tuned import DonorTuned, logistic_cv, unpenalised_logistic
 from bulkrna.methods.best_partition import BestPartition
 from bulkrna.methods.ensemble import Ensemble
 from bulkrna.methods.hierarchy import Hierarchy
@@ -107,11 +107,7 @@ HEADS: dict[str, Builder] = {
     "tabpfn": lambda s: _tabpfn(s, s.task),
     "tabicl": lambda s: _tabicl(s, s.task),
     "tabflex": _tabflex,
-    "linear": lambda s: (
-        LinearRegression()
-        if s.regression
-        else LogisticRegression(C=np.inf, class_weight="balanced", max_iter=500)
-    ),
+    "linear": lambda s: LinearRegression() if s.regression else unpenalised_logistic(),
     "ridge": lambda s: RidgeRegressor() if s.regression else RidgeClassifier(s.seed),
     "elastic_net": _elastic_net,
     "random_forest": lambda s: (ForestRegressor if s.regression else ForestClassifier)(seed=s.seed),

@@ -21,7 +21,6 @@ FORMAT_VERSION = 2
 _ABOUT, _TABLES, _ESTIMATORS = "about.json", "tables.json", "estimators.skops"
 # Beyond what skops trusts of scikit-learn and numpy. None of these acts on anything when it is loaded.
 _TRUSTED = {
-    "bulkrna.heads.tuned._balanced_log_likelihood",
     "numpy.dtype",
     "numpy.nan_to_num",
     "sklearn.tree._tree.Tree",

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bulkrna.heads.mlp import MLPClassifier, MLPRegressor
@@ -50,7 +51,9 @@ def test_the_rotated_logistic_model_is_the_one_on_all_columns():
     x, y, donors = table(80, n_donors=30)
     classes = np.digitize(y, [-1, 1])
     fitted = RidgeClassifier().fit(x, classes, donors)
-    direct = LogisticRegression(C=1 / fitted.alpha_, class_weight="balanced", tol=1e-8).fit(x, classes)
+    # Dividing each weight by the penalty is the same as multiplying the default penalty of one by it.
+    direct = LogisticRegression(tol=1e-8)
+    direct.fit(x, classes, compute_sample_weight("balanced", classes) / fitted.alpha_)
     np.testing.assert_allclose(
         fitted.predict_proba(x[::-1] * 0.5), direct.predict_proba(x[::-1] * 0.5), atol=0.01
     )
@@ -59,7 +62,7 @@ def test_the_rotated_logistic_model_is_the_one_on_all_columns():
 def test_inner_folds_keep_donors_whole_and_train_on_every_class():
     x, y, donors = table(6)
     classes = np.where(donors == 0, "rare", np.where(y > 0, "high", "low"))
-    fitted = DonorTuned(logistic_cv(Cs=2, l1_ratios=(0.0,))).fit(x, classes, donors)
+    fitted = DonorTuned(logistic_cv(Cs=np.array([0.1, 10]), l1_ratios=(0.0,))).fit(x, classes, donors)
     assert len(fitted.estimator_.cv) == 5
     for train, test in fitted.estimator_.cv:
         assert not set(donors[train]) & set(donors[test])
