@@ -20,7 +20,9 @@ def test_a_table_is_evaluated_fitted_and_predicted(cohort, tmp_path, target):
     cohort.obs.drop(columns="study").to_csv(sheet := tmp_path / "samples.csv")
     options = {"samples": sheet, "folds": 2, "weights": "bundled"}
     scores = bulkrna.evaluate(counts, target, methods=METHODS, out=tmp_path / "results", **options).scores
-    assert scores.set_index("method")["status"].to_dict() == dict.fromkeys(METHODS, "ok"), list(scores["note"])
+    assert scores.set_index("method")["status"].to_dict() == dict.fromkeys(METHODS, "ok"), list(
+        scores["note"]
+    )
 
     model = bulkrna.fit(counts, target, method="ridge", out=tmp_path / "model", **options)
     pd.testing.assert_frame_equal(bulkrna.predict(tmp_path / "model", counts), bulkrna.predict(model, counts))

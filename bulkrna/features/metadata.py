@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import as_anndata
@@ -22,7 +21,8 @@ class MetadataFeatures(TransformerMixin, BaseEstimator):
         columns: By default every column that spells tissue, sex, study or batch.
 
     Attributes:
-        columns_: The columns used.
+        columns_: The columns used, and `levels_` the values of each.
+        rare_: For each column, the levels that share its last code, because it has too many.
     """
 
     def __init__(self, columns: Sequence[str] | None = None) -> None:
@@ -34,14 +34,24 @@ class MetadataFeatures(TransformerMixin, BaseEstimator):
             self.columns_ = [column for role in CONFOUNDER_ROLES for column in find_columns(obs, role)]
         else:
             self.columns_ = [resolve_column(obs, column, "the metadata") for column in self.columns]
-        self.encoder_ = OneHotEncoder(
-            handle_unknown="ignore", sparse_output=False, max_categories=_MOST_LEVELS, dtype=np.float32
-        ).fit(self._labels(obs))
+        self.levels_, self.rare_ = [], []
+        for label_n in self._labels(obs).T:
+            levels, counts = np.unique(label_n, return_counts=True)
+            rarest = np.argsort(counts, kind="stable")[: 1 - _MOST_LEVELS]
+            self.levels_.append(levels)
+            self.rare_.append(np.isin(np.arange(len(levels)), rarest))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.encoder_.transform(self._labels(as_anndata(X).obs))
+        codes = []
+        for label_n, levels, rare in zip(
+            self._labels(as_anndata(X).obs).T, self.levels_, self.rare_, strict=True
+        ):
+            codes.append(pd.Index(levels[~rare]).get_indexer(label_n)[:, None] == np.arange((~rare).sum()))
+            if rare.any():
+                codes.append(pd.Index(label_n).isin(levels[rare]))
+        return np.column_stack(codes).astype(np.float32)
 
     def _labels(self, obs: pd.DataFrame) -> np.ndarray:
         labels = [

@@ -9,6 +9,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bulkrna.heads.base import ProbabilityClassifier
+from bulkrna.heads.forest import Forest
 
 
 class _Trees(BaseEstimator):
@@ -19,13 +20,21 @@ class _Trees(BaseEstimator):
     def _build(self, n_samples: int, n_columns: int) -> Any:
         raise NotImplementedError
 
+    def _kept(self, fitted: Any) -> Any:
+        """Return what predicting needs, in a form that outlives the library's version."""
+        raise NotImplementedError
+
+    def _from_trees(self, x_ng: np.ndarray) -> np.ndarray:
+        """Return one column of predictions, or a probability for each class."""
+        raise NotImplementedError
+
     def _fit(self, x_ng: np.ndarray, y_n: np.ndarray, weight_n: np.ndarray | None = None) -> Self:
-        self.trees_ = self._build(*x_ng.shape).fit(x_ng, y_n, sample_weight=weight_n)
+        self.trees_ = self._kept(self._build(*x_ng.shape).fit(x_ng, y_n, sample_weight=weight_n))
         return self
 
-    def _read(self, X: Any) -> np.ndarray:
+    def _output(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False)
+        return self._from_trees(validate_data(self, X, reset=False))
 
 
 class _TreeRegressor(RegressorMixin, _Trees):
@@ -33,8 +42,7 @@ class _TreeRegressor(RegressorMixin, _Trees):
         return self._fit(*validate_data(self, X, y, y_numeric=True))
 
     def predict(self, X: Any) -> np.ndarray:
-        x_ng = self._read(X)
-        return self.trees_.predict(x_ng)
+        return self._output(X)[:, 0]
 
 
 class _TreeClassifier(ProbabilityClassifier, _Trees):
@@ -44,8 +52,7 @@ class _TreeClassifier(ProbabilityClassifier, _Trees):
         return self._fit(x_ng, class_n, compute_sample_weight("balanced", class_n))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        x_ng = self._read(X)
-        return self.trees_.predict_proba(x_ng)
+        return self._output(X)
 
 
 class _Forest(_Trees):
@@ -56,6 +63,12 @@ class _Forest(_Trees):
         # Breiman's third of the columns, capped so that a whole transcriptome stays affordable.
         tried = round(max(np.sqrt(n_columns), min(n_columns / 3, 100)))
         return RandomForestRegressor(max_features=tried, min_samples_leaf=3, **shared)
+
+    def _kept(self, fitted: Any) -> Forest:
+        return Forest.of(fitted)
+
+    def _from_trees(self, x_ng: np.ndarray) -> np.ndarray:
+        return self.trees_.predict(x_ng)
 
 
 class _Boosting(_Trees):
@@ -73,6 +86,16 @@ class _Boosting(_Trees):
             max_bin=32,
             random_state=self.seed,
         )
+
+    def _kept(self, fitted: Any) -> np.ndarray:
+        return np.frombuffer(fitted.get_booster().save_raw("ubj"), np.uint8)
+
+    def _from_trees(self, x_ng: np.ndarray) -> np.ndarray:
+        from xgboost import Booster
+
+        output_nc = Booster(model_file=bytearray(self.trees_)).inplace_predict(x_ng).reshape(len(x_ng), -1)
+        two_classes = is_classifier(self) and output_nc.shape[1] == 1
+        return np.hstack([1 - output_nc, output_nc]) if two_classes else output_nc
 
 
 class ForestRegressor(_TreeRegressor, _Forest):

@@ -1,5 +1,6 @@
 """Files that a release wrote, from simulated data, must open whole in every later one."""
 
+import zipfile
 from pathlib import Path
 
 import anndata
@@ -12,20 +13,31 @@ from bulkrna.encoders import load_encoder
 
 FORMATS = Path(__file__).parent
 FORMAT_1 = FORMATS / "1"
+MODELS = sorted(f"{path.parent.name}/{path.stem}" for path in FORMATS.glob("*/*.model"))
+# The others were given 2/new_samples, which lacks two genes and ends with three ever stranger samples.
+COHORTS = {
+    "1/stack": "1/cohort",
+    "1/ridge": "1/cohort",
+    "1/wide_stack": "1/other_lab",
+    "2/wide_stack": "1/other_lab",
+}
 
 
-@pytest.mark.parametrize(
-    ("model", "cohort"),
-    [
-        ("1/stack", "1/cohort"),
-        ("1/ridge", "1/cohort"),
-        ("1/wide_stack", "1/other_lab"),
-        ("2/wide_stack", "1/other_lab"),
-    ],
-)
-def test_a_model_still_predicts_what_it_did(model, cohort):
-    table = bulkrna.predict(FORMATS / f"{model}.model", FORMATS / f"{cohort}.h5ad").head(6)
-    pd.testing.assert_frame_equal(table, pd.read_csv(FORMATS / f"{model}.csv"), atol=2e-3, rtol=0)
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_still_predicts_what_it_did_and_can_be_saved_again(name, tmp_path):
+    if "tabicl" in name:
+        pytest.importorskip("tabicl")
+    expected = pd.read_csv(FORMATS / f"{name}.csv")
+    cohort = bulkrna.read_cohort(FORMATS / f"{COHORTS.get(name, '2/new_samples')}.h5ad")
+    model = bulkrna.load_model(FORMATS / f"{name}.model")
+    model.save(tmp_path / "model")
+    # Ages are held to a day, and probabilities to a hundredth of a percent.
+    tolerance = 2e-3 if "lower" in expected else 1e-4
+    for each in (model, bulkrna.load_model(tmp_path / "model")):
+        table = bulkrna.predict(each, cohort).head(len(expected))[expected.columns]
+        pd.testing.assert_frame_equal(table, expected, atol=tolerance, rtol=0, check_dtype=False)
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        assert b"bulkrna." not in archive.read("parts.json")
 
 
 @pytest.mark.parametrize("name", ["mgm.ckpt", "embeddings.h5ad"])

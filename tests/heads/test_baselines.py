@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.utils.class_weight import compute_sample_weight
@@ -88,3 +89,19 @@ def test_the_mlp_learns_as_well_when_a_table_counts_as_large(monkeypatch):
     small = MLPRegressor().fit(x[:300], y[:300]).score(x[300:], y[300:])
     monkeypatch.setattr("bulkrna.heads.mlp._FEWEST_VALUES_FOR_BFLOAT16", 0)
     assert MLPRegressor().fit(x[:300], y[:300]).score(x[300:], y[300:]) > small - 0.02 > 0.8
+
+
+@pytest.mark.parametrize("head", [ForestRegressor, ForestClassifier, BoostingRegressor, BoostingClassifier])
+@pytest.mark.parametrize("cuts", [[0], [-1, 1]])
+def test_kept_trees_answer_as_the_library_does(head, cuts):
+    x, y, _ = table(6, n_donors=300)
+    # Neighbouring float32 values, between which no float32 threshold lies.
+    x[:, 0] = 64 + np.digitize(y, cuts) * np.spacing(np.float32(64))
+    head = head(n_trees=5)
+    classes = is_classifier(head)
+    y = np.digitize(y, cuts) if classes else y
+    theirs = head._build(*x.shape).fit(
+        x, y, sample_weight=compute_sample_weight("balanced", y) if classes else None
+    )
+    output = "predict_proba" if classes else "predict"
+    np.testing.assert_allclose(getattr(head.fit(x, y), output)(x), getattr(theirs, output)(x), atol=1e-12)
