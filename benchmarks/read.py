@@ -1,4 +1,4 @@
-"""Time `read_cohort` against `pandas.read_csv` on a simulated count table of the IBD cohort's size.
+"""Time `read_cohort` against pandas and plain Arrow on a simulated count table of the IBD cohort's size.
 
 Each reader runs in a fresh process, so that its peak memory is its own. Memory is the growth of the
 process during the read, as a multiple of the float32 matrix.
@@ -11,6 +11,7 @@ import resource
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -39,12 +40,25 @@ def write_table(path: Path, n_samples: int, n_genes: int) -> float:
     return total
 
 
+def read_with_arrow(path: Path) -> pa.Table:
+    """Parse with Arrow's defaults, on all cores. This makes no matrix and checks nothing."""
+    return csv.read_csv(path, parse_options=csv.ParseOptions(delimiter="\t")).drop_columns("gene_id")
+
+
+READERS: dict[str, Callable[[Path], Any]] = {
+    "bulkrna": lambda path: read_cohort(path).X,
+    "pandas": lambda path: pd.read_csv(path, sep="\t", index_col=0),
+    "pyarrow": read_with_arrow,
+}
+
+
 def measure(reader: str, path: Path) -> dict[str, float]:
     before, start, cpu_start = psutil.Process().memory_info().rss, time.perf_counter(), time.process_time()
-    values = read_cohort(path).X if reader == "bulkrna" else pd.read_csv(path, sep="\t", index_col=0)
+    values = READERS[reader](path)
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    total = float(np.asarray(values).sum(dtype=np.float64))
+    parts = values.columns if isinstance(values, pa.Table) else [values]
+    total = float(sum(np.asarray(part).sum(dtype=np.float64) for part in parts))
     return {
         "seconds": seconds,
         "cpu_seconds": cpu_seconds,
@@ -72,15 +86,14 @@ def main() -> None:
         total = in_fresh_process(write_table, path, args.n_samples, args.n_genes)
         file_bytes = path.stat().st_size
         runs = [
-            {name: in_fresh_process(measure, name, path) for name in ("bulkrna", "pandas")}
-            for _ in range(args.repeats)
+            {name: in_fresh_process(measure, name, path) for name in READERS} for _ in range(args.repeats)
         ]
     if any(result["total"] != total for run in runs for result in run.values()):
         raise SystemExit("A reader's total differs from the table's.")
 
     matrix_bytes = 4 * args.n_samples * args.n_genes
     figures = {"samples": args.n_samples, "genes": args.n_genes, "file_mb": round(file_bytes / 1e6)}
-    for name in ("bulkrna", "pandas"):
+    for name in READERS:
         figures[f"{name}_seconds"] = round(min(run[name]["seconds"] for run in runs), 2)
         figures[f"{name}_cpu_seconds"] = round(min(run[name]["cpu_seconds"] for run in runs), 2)
         figures[f"{name}_memory_over_matrix"] = round(
@@ -90,6 +103,7 @@ def main() -> None:
         max(run["bulkrna"]["peak"] for run in runs) / matrix_bytes, 2
     )
     figures["ratio"] = round(figures["pandas_seconds"] / figures["bulkrna_seconds"], 2)
+    figures["ratio_to_pyarrow"] = round(figures["pyarrow_seconds"] / figures["bulkrna_seconds"], 2)
     print(json.dumps(figures))
 
 

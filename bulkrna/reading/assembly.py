@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from bulkrna.errors import InputError, some
 from bulkrna.reading.columns import Columns
-from bulkrna.reading.long_tables import find_sample_column, pivot
+from bulkrna.reading.long_tables import find_samples, pivot
 from bulkrna.reading.vocabulary import find_metadata
 
 logger = logging.getLogger(__name__)
@@ -41,10 +41,10 @@ def assemble(
     """
     ids = texts[columns.ids]
     labels = {columns.names[at]: texts[at] for at in columns.labels or ()}
-    if columns.labels is not None and (samples := find_sample_column(source, ids, labels)):
+    if columns.labels is not None and (samples := find_samples(source, ids, labels)):
         if len(columns.values) > 1:
             raise InputError(
-                f"{source}: has a row for each gene and {samples!r}; pass --layer as one of "
+                f"{source}: has a row for each gene and {some(samples)}; pass --layer as one of "
                 f"{some(columns.values.values())}."
             )
         adata = pivot(source, ids, matrix[: len(ids), 0], labels, samples)

@@ -8,7 +8,6 @@ from bulkrna.cohort.metadata import DISAGREEMENT, as_labels, find_columns, resol
 from bulkrna.errors import InputError, some
 from bulkrna.reading.labels import clean_metadata, holds_ids
 from bulkrna.reading.row_matching import Match, donor_of_barcode, match_rows
-from bulkrna.reading.sample_names import pair_names
 from bulkrna.reading.sheets import Sheet, transposed
 
 logger = logging.getLogger(__name__)
@@ -72,11 +71,13 @@ def _match(names: pd.DataFrame, sheet: Sheet, column: str | None) -> tuple[Sheet
         raise InputError(f"{sheet.source}: the sheet is empty; give a table with one row for each sample.")
     named = next((name for name in sheet.table if column and squash(name) == squash(column)), None)
     match = match_rows(names, sheet.table, named, sheet.source)
-    if not match.pairs and 2 * len(pair_names(names.index, sheet.table.columns)) >= min(
-        len(names), sheet.table.shape[1]
-    ):
-        sheet = transposed(sheet)
-        match = match_rows(names, sheet.table, sheet.table.columns[0], sheet.source)
+    if not match.pairs:
+        turned = transposed(sheet)
+        across = (
+            match_rows(names, turned.table.iloc[:, :1], None, sheet.source) if len(turned.table) else match
+        )
+        if across.is_most or 2 * len(across.pairs) > len(names):
+            return turned, across
     return sheet, match
 
 
@@ -115,7 +116,8 @@ def _rows(sheet: Sheet, match: Match, decimal: str | None) -> pd.DataFrame:
     )
     table = sheet.table.iloc[list(rows)].drop(columns="", errors="ignore").set_axis(list(samples))
     donors = {sample: donor_of_barcode(key) or key for sample, key in match.pairs.items()}
-    if len(set(donors.values())) < len(donors) and not find_columns(table, "donor"):
+    names_donors = len(set(donors.values())) < len(donors) or any(map(donor_of_barcode, donors.values()))
+    if names_donors and not find_columns(table, "donor"):
         # Samples that share a row must never be split between training and testing.
         table["donor"] = table.index.map(donors)
     table = table.rename_axis("\0").reset_index().drop_duplicates().set_index("\0")

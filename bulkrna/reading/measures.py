@@ -12,7 +12,7 @@ from bulkrna.errors import InputError, some
 # An underscore stands for any separator or none. Without a unit, it is told from the values.
 _MEASURES: dict[str, str | None] = {
     # featureCounts, HTSeq, RSEM, kallisto, salmon, Firehose, NanoString, vendors
-    "(raw_|read_|expected_|est_|total_|gene_)?counts?|(raw_|num_|total_gene_)?reads|raw": "counts",
+    "(raw_|read_|expected_|est_|total_|gene_)?counts?|(raw_|num_|total_gene_)?reads|raw(_frags)?": "counts",
     "unstranded": "counts",  # STAR, GDC
     "": None,  # a sample's bare name, beside its other measures
     "tpm(_unstranded)?": "tpm",
@@ -28,6 +28,7 @@ _MEASURES: dict[str, str | None] = {
 _BESIDE = (
     "conf_(lo|hi)|ci_(lower|upper)(_bound)?|status|(abs_)?call|detection(_p_val(ue)?)?|coverage"
     "|(eff(ective)?_)?length|median_length_normalized|bead_std(err|ev)|(avg_)?nbeads|transcript_id"
+    "|count_(variance|(uncertainty|dispersion)_var)"
 )
 _WORDS = {re.compile(words.replace("_", r"[\W_]*"), re.I): unit for words, unit in _MEASURES.items()}
 _ANY = "|".join([*filter(None, _MEASURES), _BESIDE]).replace("_", r"[\W_]*")
@@ -78,9 +79,8 @@ def choose_measure(source: str, measures: list[str], layer: str | None) -> str:
     named = [name for name in measures if squash(name) == squash(layer)]
     if chosen := named or [name for name in offered if unit_of_measure(name) == layer.lower()]:
         return chosen[0]
-    raise InputError(
-        f"{source}: there is no {layer!r}; pass --layer as one of {some(filter(None, offered), 8)}."
-    )
+    choices = some(filter(None, sorted(measures, key=_rank)), 8)
+    raise InputError(f"{source}: there is no {layer!r}; pass --layer as one of {choices}.")
 
 
 def unit_of_measure(measure: str) -> str | None:

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections import defaultdict
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -57,6 +59,7 @@ def by_values(source: str, head: Head, columns: list[int], listed: set[str]) -> 
     odd = _unlike_the_listed(head, unsure, listed) if 2 * len(listed) >= len(columns) > 2 else set()
     if head.n_rows >= _FEWEST_GENES_TO_COMPARE and len(columns) > 2:
         found |= {at for at in unsure if _sums_up_others(head, at, columns)}
+        found |= _bounds(head, [at for at in columns if head.names[at] not in listed], columns)
         odd |= _unlike_the_rest(head, [at for at in ends if at not in found]) & set(unsure)
     alike = [at for at in columns if at not in odd | found]
     outsiders = {at for at in odd - found if alike and not alike[0] < at < alike[-1]}
@@ -83,6 +86,22 @@ def _sums_up_others(head: Head, at: int, columns: list[int]) -> bool:
         return np.allclose(own_g, values_g, rtol=1e-4, atol=tolerance)
 
     return not equals(x_ng[0]) and (equals(x_ng.mean(axis=0)) or equals(x_ng.sum(axis=0)))
+
+
+def _bounds(head: Head, unsure: list[int], columns: list[int]) -> set[int]:
+    """Find columns such as `S1_lower`, which add a word to each sample's name and never cross its values."""
+    places = {head.names[at]: at for at in columns}
+    by_word: dict[str, dict[int, int]] = defaultdict(dict)
+    for at in unsure:
+        if (parts := re.fullmatch(r"(.+?)[\W_]+([^\W\d_]{2,})\W?", head.names[at])) and parts[1] in places:
+            by_word[parts[2]][at] = places[parts[1]]
+
+    def crosses(one: int, other: int) -> bool:
+        gap_g = head.numbers(one) - head.numbers(other)
+        return bool((gap_g > 0).any() and (gap_g < 0).any())
+
+    series = [pairs for pairs in by_word.values() if len(pairs) > 1]
+    return {at for pairs in series if not any(starmap(crosses, pairs.items())) for at in pairs}
 
 
 def _unlike_the_rest(head: Head, columns: list[int]) -> set[int]:

@@ -11,9 +11,9 @@ from bulkrna.reading.annotated import from_memory
 from bulkrna.reading.assembly import new_cohort
 from bulkrna.reading.files import File, choose_part
 from bulkrna.reading.frames import as_cells, read_frame
-from bulkrna.reading.measures import choose_measure, is_measure, unit_of_measure
+from bulkrna.reading.measures import choose_measure, is_expression, unit_of_measure
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.vocabulary import heads_genes, heads_symbols
+from bulkrna.reading.vocabulary import heads_genes, heads_ids, heads_symbols
 
 if TYPE_CHECKING:
     from bulkrna.reading.r_parsing import RValue
@@ -38,19 +38,35 @@ def read_r_cohort(file: File, options: TableOptions) -> AnnData:
     matrices = {name: found for name, value in objects.items() if (found := value.matrix())}
     frames = {name: found for name, value in objects.items() if (found := value.frame()) is not None}
     if not (readable := [*experiments, *matrices, *frames]):
-        raise _unreadable(
-            file, objects, "a matrix, data frame, DGEList, ExpressionSet or SummarizedExperiment"
-        )
+        raise _unreadable(file, objects, "the counts as a plain matrix")
     numeric = [*experiments, *matrices, *(name for name, frame in frames.items() if _is_numeric(frame))]
     name = choose_part(file, "objects", readable, numeric or readable)
     if name in experiments:
         return _read_experiment(file.name, experiments[name], options)
     if name in frames:
-        return read_frame(frames[name], file.name, options, else_genes_in_rows=name in numeric or None)
-    values, rows, columns = matrices[name]
-    _require_names(file.name, rows, columns)
-    frame = pd.DataFrame(values.toarray() if sparse.issparse(values) else values, rows, columns)
-    return read_frame(frame, file.name, options, else_genes_in_rows=True)
+        frame = frames[name]
+        if (
+            isinstance(frame.index, pd.RangeIndex)
+            and not any(frame.dtypes == "object")
+            and not any(map(heads_ids, frame))
+        ):
+            _require_names(file.name, [], list(frame))
+    else:
+        values, rows, columns = matrices[name]
+        _require_names(file.name, rows, columns)
+        frame = pd.DataFrame(values.toarray() if sparse.issparse(values) else values, rows, columns)
+    # Genes are the rows in R, unless the shape says that someone turned the table.
+    is_usual = name in numeric and frame.shape[0] >= frame.shape[1]
+    adata = read_frame(frame, file.name, options, else_genes_in_rows=is_usual or None)
+    # A table saved beside the matrix, with its samples as row names, is its sample table.
+    beside = [
+        table
+        for key, table in frames.items()
+        if key != name and sorted(table.index) == sorted(adata.obs_names)
+    ]
+    if len(beside) == 1 and adata.obs.empty and adata.obs_names.is_unique:
+        adata.obs = beside[0].loc[adata.obs_names, ~beside[0].columns.duplicated()]
+    return adata
 
 
 def read_r_sheet(file: File) -> pd.DataFrame:
@@ -106,7 +122,7 @@ def _as_experiment(value: "RValue") -> _Experiment | None:
 
 def _read_experiment(source: str, experiment: _Experiment, options: TableOptions) -> AnnData:
     assays, obs, genes, gene_names = experiment
-    if options.layer is None and not any(map(is_measure, assays)):
+    if options.layer is None and not any(map(is_expression, assays)):
         name = next(iter(assays))
     else:
         name = choose_measure(source, list(assays), options.layer)
@@ -147,4 +163,6 @@ def _require_names(source: str, rows: list[str], columns: list[str]) -> None:
 
 def _unreadable(file: File, objects: "dict[str, RValue]", wanted: str) -> InputError:
     classes = {next(iter(value.names("class")), "a list or vector") for value in objects.values()}
-    return InputError(f"{file.name}: holds {some(sorted(classes))}; in R, save {wanted} with saveRDS.")
+    return InputError(
+        f"{file.name}: cannot read this {some(sorted(classes))}; in R, save {wanted} with saveRDS."
+    )

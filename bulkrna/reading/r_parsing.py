@@ -108,7 +108,10 @@ class RValue:
     def frame(self) -> pd.DataFrame | None:
         """Return a data frame, tibble or Bioconductor DataFrame, without its columns of lists or matrices."""
         if "data.frame" in self.names("class"):
-            parts, rows = self, self.names("row.names")
+            parts, stored = self, self.attributes["row.names"]
+            # R stores the row names 1 to n as NA and the count.
+            is_numbered = stored.type is RObjectType.INT and not np.ma.is_masked(stored.parsed.value)
+            rows = list(map(str, stored.parsed.value)) if is_numbered else self.names("row.names")
         elif self.get("nrows") and (columns := self.get("listData")):
             parts, rows = columns, self.names("rownames")
         else:

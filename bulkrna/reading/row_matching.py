@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import mode
 
 import pandas as pd
 
 from bulkrna.cohort.metadata import find_columns, is_missing, squash
 from bulkrna.errors import InputError, some
+from bulkrna.reading.file_names import sample_name
 from bulkrna.reading.sample_names import ids_within, pair_names
 from bulkrna.reading.vocabulary import heads_ids
 
@@ -79,6 +81,8 @@ def match_rows(names: pd.DataFrame, table: pd.DataFrame, column: str | None, sou
         is_enough = best.is_most or 2 * len(best.pairs) > len(names)
         if is_enough and (shared or len(best.pairs) == len(names) or best.column not in [*donors, column]):
             break
+    if column is None and (finer := _finer_column(best, table)):
+        return Match(finer, table[finer], {})
     return best
 
 
@@ -138,11 +142,13 @@ def _match(ours: pd.Series, table: pd.DataFrame, column: str, shared: bool, is_o
 
 
 def _shared_depth(ours: list[str], theirs: list[str]) -> int:
-    """Return how many levels barcodes on both sides reach, or 0 unless those on one side say more."""
+    """Return how many levels the barcodes on both sides reach, or 0 unless those on one side are longer."""
     sides = [[name for name in side if _levels(name)] for side in (ours, theirs)]
-    if not all(sides) or len(sides[0]) < len(ours) or {*map(len, sides[0])} == {*map(len, sides[1])}:
+    if 2 * len(sides[0]) <= len(ours) or not sides[1] or not set(ours).isdisjoint(theirs):
         return 0
-    return min(len(_levels(name)) for side in sides for name in side)
+    if len({mode(map(len, side)) for side in sides}) == 1:
+        return 0
+    return min(mode(len(_levels(name)) for name in side) for side in sides)
 
 
 def _levels(name: str) -> list[str]:
@@ -152,6 +158,21 @@ def _levels(name: str) -> list[str]:
 
 def _cut(name: str, depth: int) -> str:
     return "".join(_levels(name)[:depth]) or name
+
+
+def _finer_column(match: Match, table: pd.DataFrame) -> str | None:
+    """Where `P1_normal` was taken for donor `P1`, return a column that says the row is about `P1_tumour`."""
+    within = ids_within(match.pairs, set(match.pairs.values()))
+    extended = [
+        name for name, key in within.items() if squash(sample_name(name)) != squash(key) and not _levels(key)
+    ]
+    if not extended or match.column not in find_columns(table, "donor"):
+        return None
+    for name in table.columns.drop(match.column):
+        longer = set(table[name]) - set(match.keys)
+        if 2 * len(ids_within(longer, match.keys.dropna().unique())) > len(table):
+            return name
+    return None
 
 
 def _may_be_same_id(heading: str, ours: pd.Series, column: str) -> bool:

@@ -12,7 +12,7 @@ from bulkrna.reading.sources import downloads
 from bulkrna.reading.sources.geo import series_url
 
 
-def series_matrix(accessions, **fields):
+def series_matrix(accessions, platforms=(), **fields):
     rows = [("geo_accession", accessions)]
     for name, cells in fields.items():
         is_field = name in ("title", "organism_ch1", "library_strategy")
@@ -20,6 +20,7 @@ def series_matrix(accessions, **fields):
             (name, cells) if is_field else ("characteristics_ch1", [f"{name}: {cell}" for cell in cells])
         )
     lines = [f"!Sample_{name}\t" + "\t".join(f'"{cell}"' for cell in cells) for name, cells in rows]
+    lines[:0] = [f'!Series_platform_id\t"{platform}"' for platform in platforms]
     return gzip.compress(
         "\n".join([*lines, "!series_matrix_table_begin", "!series_matrix_table_end\n"]).encode()
     )
@@ -146,6 +147,33 @@ def test_a_series_on_two_platforms_gets_ncbis_counts_by_symbol(fetch, server):
         "GSM1": {"TP53": 2, "999999999": 4},
     }
     assert list(adata.obs["age_years"]) == [0.5, 45]
+
+
+def serve_two_platforms(server, platforms):
+    names = [f"GSE1234-GPL{number}_series_matrix.txt.gz" for number in (1, 2)]
+    server.files = {
+        FOLDER + name: series_matrix([f"GSM{at}"], platforms, age=[at]) for at, name in enumerate(names)
+    }
+    server.files[FOLDER] = " ".join(names).encode()
+    server.files[NCBI_COUNTS] = gzip.compress(b"GeneID\tGSM0\tGSM1\n7157\t1\t2\n672\t3\t4\n")
+    return names
+
+
+@pytest.mark.parametrize(("answer", "message"), [(429, "answered 429"), (503, "503"), (b"<html>", "CAPTCHA")])
+def test_a_busy_listing_is_retried_and_never_called_a_missing_series(fetch, server, answer, message):
+    serve_two_platforms(server, [])
+    server.files[FOLDER] = [answer] * 4 + [server.files[FOLDER]] + [answer] * 3
+    assert message in fetch("GSE1234")
+    assert list(fetch("GSE1234").obs["age"]) == [0, 1]
+    assert list(fetch("GSE1234").obs["age"]) == [0, 1]  # from the cache, while the server is busy again
+
+
+@pytest.mark.parametrize("platforms", [["GPL1", "GPL2"], []])
+def test_one_platforms_file_by_hand_does_not_hide_the_other(fetch, server, tmp_path, platforms):
+    first, second = serve_two_platforms(server, platforms)
+    (tmp_path / first).write_bytes(server.files.pop(FOLDER + first))
+    assert list(fetch("GSE1234", "--from", str(tmp_path)).obs["age"]) == [0, 1]
+    assert server.asked == [FOLDER] * (not platforms) + [FOLDER + second, NCBI_COUNTS]
 
 
 @pytest.mark.parametrize(
