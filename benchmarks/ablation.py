@@ -19,10 +19,10 @@ from folds import add_cohort_arguments, read_design, score_folds
 from sklearn.base import clone
 
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.scores import METRICS, class_table
-from bulkrna.evaluation.design import Design
+from bulkrna.evaluation.plan import CVPlan
 from bulkrna.stack import stack
 from bulkrna.stack.tables import Opinions
+from bulkrna.tasks.base import class_table
 from bulkrna.weights import Weights, resolve_weights
 
 NEW_LABS = {"age_blood": ("lab", "mae"), "tb_blood": ("study", "auroc")}
@@ -56,9 +56,9 @@ def variants(model: Any, y_n: np.ndarray, test: AnnData) -> Iterator[tuple[str, 
     yield "ridge expert alone", combiner.from_blend(opinions)
 
 
-def score_variants(design: Design, weights: Weights) -> pd.DataFrame:
+def score_variants(design: CVPlan, weights: Weights) -> pd.DataFrame:
     """Return a row of scores per variant."""
-    task, y, tables = design.target.task, design.target.y, defaultdict(list)
+    task, y, tables = design.task.name, design.target.y, defaultdict(list)
     for fold in design.folds:
         train, test = take_rows(design.adata, fold.train), take_rows(design.adata, fold.test)
         model: Any = stack(task, weights).fit(train, y[fold.train], design.donors.codes[fold.train])
@@ -82,7 +82,7 @@ def main() -> None:
     for cohort in args.cohorts:
         design = read_design(args.data, cohort)
         scores = score_variants(design, weights)
-        lead[cohort] = scores[METRICS[design.target.task][0]]
+        lead[cohort] = scores[design.task.metrics[0].key]
         if "balanced_accuracy" in scores:
             balanced[cohort] = scores["balanced_accuracy"]
         if cohort in NEW_LABS:

@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.base import clone
 
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.scores import predict_table, score
-from bulkrna.evaluation.design import Design, plan
+from bulkrna.evaluation.plan import CVPlan, plan_folds
 from bulkrna.methods.pipeline import fit_with_groups
+from bulkrna.options import PlanOptions
+from bulkrna.tasks import predict_table
 
 COHORTS = (
     "age_blood",
@@ -32,12 +33,12 @@ def add_cohort_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", default="bundled")
 
 
-def read_design(folder: Path, cohort: str, folds: str = "fold") -> Design:
+def read_design(folder: Path, cohort: str, folds: str = "fold") -> CVPlan:
     adata = anndata.read_h5ad(folder / f"{cohort}.h5ad")
-    return plan(adata, adata.uns["target"], folds=folds)
+    return plan_folds(adata, adata.uns["target"], PlanOptions(folds=folds))
 
 
-def predict_folds(method: Any, design: Design, n_folds: int | None = None) -> list[pd.DataFrame]:
+def predict_folds(method: Any, design: CVPlan, n_folds: int | None = None) -> list[pd.DataFrame]:
     """Predict the first `n_folds` folds, or all. Only one fitted model is held at a time."""
     adata, y, donors = design.adata, design.target.y, design.donors.codes
     return [
@@ -49,9 +50,9 @@ def predict_folds(method: Any, design: Design, n_folds: int | None = None) -> li
     ]
 
 
-def score_folds(design: Design, tables: list[pd.DataFrame]) -> dict[str, float]:
+def score_folds(design: CVPlan, tables: list[pd.DataFrame]) -> dict[str, float]:
     """Score the folds' predictions pooled or, where each fold is a lab or study, as a mean over them."""
     task, truths = design.target.task, [design.target.y[fold.test] for fold in design.folds[: len(tables)]]
     if design.held_out is None:
-        return score(task, np.concatenate(truths), pd.concat(tables))
-    return pd.DataFrame(map(score, [task] * len(tables), truths, tables)).mean().to_dict()
+        return task.score(np.concatenate(truths), pd.concat(tables))
+    return pd.DataFrame(map(task.score, truths, tables)).mean().to_dict()

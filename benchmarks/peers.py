@@ -19,20 +19,20 @@ from folds import add_cohort_arguments, predict_folds, read_design, score_folds
 from geneicl_peer import MOST_SAMPLES, geneicl_method
 from sklearn.linear_model import ElasticNetCV
 
-from bulkrna.cohort.scores import METRICS
 from bulkrna.cohort.simulation import simulate
-from bulkrna.evaluation.design import Design, plan
+from bulkrna.evaluation.plan import CVPlan, plan_folds
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.heads.tuned import DonorTuned
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.table import make_method
+from bulkrna.options import PlanOptions
 
 STOCK = "stock_elastic_net"
 PEERS = ("geneicl", "elastic_net", "xgboost")
 
 
-def cross_validate(name: str, weights: str, design: Design, clock: Callable[[], float]) -> dict[str, float]:
-    task = design.target.task
+def cross_validate(name: str, weights: str, design: CVPlan, clock: Callable[[], float]) -> dict[str, float]:
+    task = design.task.name
     if name == "geneicl":
         method = geneicl_method(task == "regression")
     elif name == STOCK and task == "regression":
@@ -41,7 +41,7 @@ def cross_validate(name: str, weights: str, design: Design, clock: Callable[[], 
         method = make_method("elastic_net" if name == STOCK else name, task, weights=weights)
     started = clock()
     tables = predict_folds(method, design)
-    seconds, metric = clock() - started, METRICS[task][0]
+    seconds, metric = clock() - started, design.task.metrics[0].key
     return {"seconds": round(seconds, 2), metric: round(score_folds(design, tables)[metric], 3)}
 
 
@@ -55,7 +55,7 @@ def main() -> None:
 
     results: dict[str, dict[str, dict[str, float]]] = {}
     for name in ("stack", *args.peers):
-        cross_validate(name, args.weights, plan(simulate(40, 50), "age", folds=2), clock)
+        cross_validate(name, args.weights, plan_folds(simulate(40, 50), "age", PlanOptions(folds=2)), clock)
         results[name] = {}
         for cohort in args.cohorts:
             design = read_design(args.data, cohort)

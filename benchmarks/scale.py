@@ -21,11 +21,11 @@ import anndata
 import torch
 from folds import predict_folds, score_folds
 
-from bulkrna.cohort.scores import METRICS
 from bulkrna.cohort.simulation import simulate
-from bulkrna.evaluation.design import plan
+from bulkrna.evaluation.plan import plan_folds
 from bulkrna.methods.table import make_method
 from bulkrna.networks.hardware import best_device
+from bulkrna.options import PlanOptions
 
 FOLDS = 5
 
@@ -35,12 +35,12 @@ def write_cohort(path: Path, n_samples: int, n_genes: int) -> None:
 
 
 def measure(name: str, path: Path, n_folds: int, n_compared: int, args: argparse.Namespace) -> dict[str, Any]:
-    design = plan(anndata.read_h5ad(path), args.target, folds=FOLDS)
-    method = make_method(name, design.target.task, weights=args.weights)
+    design = plan_folds(anndata.read_h5ad(path), args.target, PlanOptions(folds=FOLDS))
+    method = make_method(name, design.task.name, weights=args.weights)
     started, cpu_started = time.perf_counter(), time.process_time()
     tables = predict_folds(method, design, n_folds)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    metric = METRICS[design.target.task][0]
+    metric = design.task.metrics[0].key
     return {
         "folds": n_folds,
         "seconds": round(time.perf_counter() - started, 1),

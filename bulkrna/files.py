@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,7 +68,7 @@ def locked(folder: str | Path) -> Iterator[None]:
 
 def check_output(
     path: str | Path,
-    inputs: Iterable[str | Path],
+    inputs: Sequence[str | Path],
     overwrite: bool,
     what: str,
     is_earlier_output: Callable[[Path], bool],
@@ -85,23 +85,31 @@ def check_output(
         raise InputError(f"{path} is a folder: give --out a file name.")
     if not path.exists():
         return
-    existing = [given for given in map(Path, inputs) if given.exists()]
-    is_input = any(path.samefile(given) for given in existing)
+    is_input = is_among(path, inputs)
     if not is_input and is_earlier_output(path):
         return
-    if is_input or any(path.resolve().is_relative_to(given.resolve()) for given in existing):
+    if is_input or any(is_among(folder, inputs) for folder in path.resolve().parents):
         raise InputError(f"{path} is an input, which would be lost: choose another --out.")
     if not overwrite:
         raise InputError(f"{path} exists, and is not {what}: choose another --out, or pass --overwrite.")
 
 
-def require_apart(out: str | Path, *inputs: object) -> None:
-    """Refuse, before any work is done, an output that is a folder or one of the inputs."""
-    given = [item for each in inputs for item in (each if isinstance(each, list | tuple) else [each])]
-    if Path(out).is_dir():
-        raise InputError(f"{out} is a folder: give --out a file name.")
-    if any(isinstance(item, str | Path) and Path(item).resolve() == Path(out).resolve() for item in given):
-        raise InputError(f"{out} is an input, which would be lost: choose another --out.")
+def starts_with(pattern: str) -> Callable[[Path], bool]:
+    """Return a test of whether a file begins as one of our outputs does."""
+
+    def matches(path: Path) -> bool:
+        with path.open(encoding="utf-8", errors="replace", newline="") as file:
+            return re.match(pattern, file.read(100_000)) is not None
+
+    return matches
+
+
+is_report = starts_with(r"(?s)<!doctype html>.{0,300}default-src 'none'; img-src data:")
+
+
+def is_among(path: Path, others: Iterable[str | Path]) -> bool:
+    """Say whether a file exists and is one of the others, under whatever name."""
+    return path.exists() and any(Path(other).exists() and path.samefile(other) for other in others)
 
 
 def sha256_of(*paths: str | Path) -> str:

@@ -8,7 +8,10 @@ ROOT = Path(__file__).parents[1]
 
 
 def imported(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    tree = ast.parse(path.read_text(encoding="utf-8"))
+    # Under TYPE_CHECKING types are named, and nothing is imported.
+    tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -21,16 +24,16 @@ def test_imports_run_down_the_documented_list_of_folders():
     assert depth.keys() == {path.parent.name for path in ROOT.glob("bulkrna/*/__init__.py")}
     upward = [
         (str(path.relative_to(ROOT)), module)
-        for path in ROOT.glob("bulkrna/*/*.py")
+        for path in ROOT.glob("bulkrna/*/**/*.py")
         for module in imported(path)
         if module.startswith("bulkrna.")
-        and depth.get(module.split(".")[1], len(rows)) < depth[path.parent.name]
+        and depth.get(module.split(".")[1], len(rows)) < depth[path.relative_to(ROOT).parts[1]]
     ]
     assert upward == []
 
 
 def test_networks_and_losses_know_nothing_of_lightning():
-    paths = [*ROOT.glob("bulkrna/networks/*.py"), *ROOT.glob("bulkrna/losses/*.py")]
+    paths = ROOT.glob("bulkrna/networks/**/*.py")
     assert not [path for path in paths for module in imported(path) if module.startswith("lightning")]
 
 

@@ -1,1 +1,1 @@
-"""What a cohort holds: its values, unit, donors, target, folds and scores."""
+"""What a cohort holds: its values, unit, donors, studies and folds."""

@@ -7,12 +7,14 @@ A module gives `SUMMARY`, `add_arguments(parser)` and `run(args)`, and imports w
 import argparse
 import importlib
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from bulkrna.errors import InputError
+from bulkrna.keywords import on_command_line
 from bulkrna.messages import messages_shown
 
 EXIT_BAD_INPUT = 2
@@ -32,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv and getattr(commands.get(argv[0]), "PARSES_ITS_OWN", False):
         args = argparse.Namespace(command=argv[0], rest=argv[1:])
     else:
-        args = parser.parse_args(argv)
+        args = parser.parse_args(_negative_lists_joined(argv))
+    token = on_command_line.set(True)
     try:
         with messages_shown():
             return commands[args.command].run(args) or 0
@@ -41,6 +44,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
+    finally:
+        on_command_line.reset(token)
+
+
+def _negative_lists_joined(argv: Sequence[str]) -> list[str]:
+    """Join a value such as -9,-99 to its flag, or argparse would take it for another flag."""
+    joined: list[str] = []
+    for argument in argv:
+        joined.append(
+            f"{joined.pop()}={argument}" if joined and re.match(r"-\d[\d.]*,", argument) else argument
+        )
+    return joined
 
 
 def _shipped_config(argument: str) -> str:

@@ -1,50 +1,28 @@
-"""The arguments shared by every command that takes DATA."""
+"""The arguments shared by the commands that read DATA, or that write a cohort."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bulkrna.commands._flags import add_flags, given_options
 from bulkrna.errors import InputError, some
+from bulkrna.options import ReadOptions
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
-# Each is a keyword of `read_cohort`, and an option with hyphens for underscores.
-READER_OPTIONS: dict[str, dict[str, Any]] = {
-    "samples": {"metavar": "SHEET", "help": "sample sheet or GEO series matrix, joined by sample name"},
-    "unit": {
-        "metavar": "U",
-        "help": "counts, cpm, tpm, fpkm, log2, ln, log10, log or zscore (default: as stored, else inferred)",
-    },
-    "layer": {"metavar": "NAME", "help": "layer of an h5ad, or column of STAR, GDC, RSEM or salmon output"},
-    "genes_in": {"choices": ["rows", "columns"], "help": "default: told from the names"},
-    "sample_column": {"metavar": "COLUMN", "help": "the sheet's column of sample names (default: found)"},
-    "allow_unmatched": {
-        "action": "store_true",
-        "help": "go on although both the data and the sheet name samples that the other lacks",
-    },
-    "gene_table": {"metavar": "FILE", "help": "GTF, or table of ids and symbols, to rename genes by"},
-    "gene_ids": {"choices": ["id", "symbol"], "help": "rename genes to this, by --gene-table or else HGNC"},
-    "decimal": {
-        "choices": [".", ","],
-        "metavar": "MARK",
-        "help": "'.' or ',' (default: told from the numbers)",
-    },
-    "encoding": {"metavar": "NAME", "help": "of text files, such as cp1252 or utf-16 (default: UTF-8)"},
-}
+# An attribute of the HDF5 file and not of the AnnData, so that a copy that the user saved lacks it.
+_WRITTEN_BY = "bulkrna-command"
 
 
-def add_data_arguments(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Add DATA, which lands in `args.data` as a list of paths, and every option of the reader."""
     parser.add_argument(
-        "data",
-        nargs="+" if required else "*",
-        metavar="DATA",
-        help="h5ad, zarr, a table (text, xlsx, parquet, GCT), or per-sample files or their folder",
+        "data", nargs="+", metavar="DATA", help="An h5ad, zarr store, table, or per-sample files."
     )
-    group = parser.add_argument_group("reading DATA")
-    for name, settings in READER_OPTIONS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", **settings)
+    add_flags(parser, ReadOptions)
 
 
 def load_data(args: argparse.Namespace) -> "AnnData":
@@ -56,23 +34,37 @@ def load_data(args: argparse.Namespace) -> "AnnData":
 
 def reader_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the keywords of `read_cohort` that the user gave."""
-    return {name: value for name in READER_OPTIONS if (value := getattr(args, name))}
+    return given_options(args, ReadOptions)
 
 
 def add_out_argument(parser: argparse.ArgumentParser) -> None:
     """Add the --out of a command that writes a cohort."""
-    parser.add_argument("--out", required=True, metavar="FILE.h5ad", help="where to write the cohort")
+    parser.add_argument("--out", required=True, metavar="FILE.h5ad", help="Where to write it.")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="Replace a file that this command did not write."
+    )
 
 
-def check_out(out: str, *inputs: str, overwrite: bool = True) -> None:
-    """Refuse a wrong destination for a cohort, before the slow part."""
-    from bulkrna.files import require_apart
+@contextmanager
+def writing_out(args: argparse.Namespace, *inputs: str) -> Iterator[None]:
+    """Refuse a wrong `--out` before the block, and mark the file as this command's after it."""
+    import h5py
 
-    if Path(out).suffix != ".h5ad":
-        raise InputError(f"--out {out} is not an h5ad file: give a file name that ends in .h5ad.")
-    require_apart(out, *inputs)
-    if Path(out).exists() and not overwrite:
-        raise InputError(f"{out} exists: choose another --out, or pass --overwrite.")
+    from bulkrna.files import check_output
+
+    def is_earlier_output(path: Path) -> bool:
+        if not h5py.is_hdf5(path):
+            return False
+        with h5py.File(path) as file:
+            return file.attrs.get(_WRITTEN_BY) == args.command
+
+    if Path(args.out).suffix != ".h5ad":
+        raise InputError(f"--out {args.out} is not an h5ad file: give a file name that ends in .h5ad.")
+    read = [*inputs, *getattr(args, "data", []), *ReadOptions(**reader_options(args)).input_paths()]
+    check_output(args.out, read, args.overwrite, f"from `{args.command}`", is_earlier_output)
+    yield
+    with h5py.File(args.out, "r+") as file:
+        file.attrs[_WRITTEN_BY] = args.command
 
 
 def save_data(adata: "AnnData", out: str) -> None:

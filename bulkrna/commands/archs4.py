@@ -2,7 +2,7 @@
 
 import argparse
 
-from bulkrna.commands._arguments import add_out_argument, check_out
+from bulkrna.commands._arguments import add_out_argument, writing_out
 
 SUMMARY = "Build the age cohort, or a pretraining corpus, from an ARCHS4 gene-level file."
 
@@ -22,14 +22,17 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.reading.sources.archs4 import NOTE, build_cohort
     from bulkrna.reading.sources.archs4_samples import Selection
 
-    check_out(args.out, args.file)
-    selection = Selection(not args.no_age_filter, not args.no_cultured, args.min_reads)
-    built = build_cohort(args.file, args.out, selection, args.n_genes)
-    obs = built.obs
-    print(f"Wrote {args.out}: {len(obs)} samples by {built.n_genes} genes (Ensembl ids, counts).")
-    print(f"Groups of series: {obs['series'].nunique()}. Tissues: {obs['tissue'].nunique()}.")
-    print("Known: " + ", ".join(f"{name} for {obs[name].notna().sum()}" for name in ("age", "sex", "tissue")))
-    for reason, count in built.dropped.items():
-        print(f"Dropped {count}: {reason}")
-    if selection.require_age:
-        print(NOTE)
+    with writing_out(args, args.file):
+        selection = Selection(not args.no_age_filter, not args.no_cultured, args.min_reads)
+        built = build_cohort(args.file, args.out, selection, args.n_genes)
+        obs = built.obs
+        print(f"Wrote {args.out}: {len(obs)} samples by {built.n_genes} genes (Ensembl ids, counts).")
+        print(f"Groups of series: {obs['series'].nunique()}. Tissues: {obs['tissue'].nunique()}.")
+        print(
+            "Known: "
+            + ", ".join(f"{name} for {obs[name].notna().sum()}" for name in ("age", "sex", "tissue"))
+        )
+        for reason, count in built.dropped.items():
+            print(f"Dropped {count}: {reason}")
+        if selection.require_age:
+            print(NOTE)

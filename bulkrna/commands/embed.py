@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from bulkrna.commands._arguments import add_data_arguments, check_out, reader_options
+from bulkrna.commands._arguments import add_data_arguments, add_out_argument, reader_options, writing_out
 
 SUMMARY = "Embed a cohort with a pretrained encoder, and write an .h5ad for scanpy or `evaluate --encoder`."
 
@@ -20,8 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "encoder", metavar="ENCODER", help="checkpoint, training folder, or BulkFormer's folder"
     )
     add_data_arguments(parser)
-    parser.add_argument("--out", required=True, metavar="FILE.h5ad")
-    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    add_out_argument(parser)
     group = parser.add_argument_group("options of some encoders")
     for name, settings in ENCODER_OPTIONS.items():
         group.add_argument(f"--{name.replace('_', '-')}", **settings)
@@ -32,6 +31,6 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.encoders.embedding import embed
     from bulkrna.training.corpus import open_corpus
 
-    check_out(args.out, *args.data, overwrite=args.overwrite)
-    encoder = load_encoder(args.encoder, **{name: getattr(args, name) for name in ENCODER_OPTIONS})
-    embed(encoder, open_corpus(args.data, **reader_options(args)), args.out)
+    with writing_out(args, args.encoder):
+        encoder = load_encoder(args.encoder, **{name: getattr(args, name) for name in ENCODER_OPTIONS})
+        embed(encoder, open_corpus(args.data, **reader_options(args)), args.out)

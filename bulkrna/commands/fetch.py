@@ -2,7 +2,7 @@
 
 import argparse
 
-from bulkrna.commands._arguments import add_out_argument, check_out, save_data
+from bulkrna.commands._arguments import add_out_argument, save_data, writing_out
 
 SUMMARY = "Download the paper's IBD biopsies, or a human GEO series with NCBI's counts, as one h5ad."
 
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.reading.sources.downloads import Downloads
     from bulkrna.reading.sources.geo import fetch_series
 
-    check_out(args.out)
-    downloads = Downloads(args.by_hand, args.cache, args.mirror)
-    is_ibd = args.series.strip().upper() in ("IBD", ibd.ACCESSION)
-    save_data(ibd.fetch_ibd(downloads) if is_ibd else fetch_series(args.series, downloads), args.out)
+    with writing_out(args):
+        downloads = Downloads(args.by_hand, args.cache, args.mirror)
+        is_ibd = args.series.strip().upper() in ("IBD", ibd.ACCESSION)
+        save_data(ibd.fetch_ibd(downloads) if is_ibd else fetch_series(args.series, downloads), args.out)

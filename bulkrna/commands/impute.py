@@ -2,7 +2,7 @@
 
 import argparse
 
-from bulkrna.commands._arguments import add_data_arguments, add_out_argument, check_out, load_data
+from bulkrna.commands._arguments import add_data_arguments, add_out_argument, load_data, writing_out
 from bulkrna.commands.embed import ENCODER_OPTIONS
 
 SUMMARY = "Predict the genes that a cohort lacks with BulkFormer, and write an .h5ad of ln(1 + TPM)."
@@ -12,7 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("encoder", metavar="ENCODER", help="BulkFormer checkpoint, or the authors' folder")
     add_data_arguments(parser)
     add_out_argument(parser)
-    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     parser.add_argument("--precision", **ENCODER_OPTIONS["precision"])
 
 
@@ -22,8 +21,8 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.files import beside
     from bulkrna.reading.annotated import write_cohort
 
-    check_out(args.out, *args.data, overwrite=args.overwrite)
-    encoder, progress = load_encoder(args.encoder, precision=args.precision), beside(args.out, "resume")
-    progress.parent.mkdir(parents=True, exist_ok=True)
-    write_cohort(impute(encoder, load_data(args), progress), args.out)
-    progress.unlink(missing_ok=True)
+    with writing_out(args, args.encoder):
+        encoder, progress = load_encoder(args.encoder, precision=args.precision), beside(args.out, "resume")
+        progress.parent.mkdir(parents=True, exist_ok=True)
+        write_cohort(impute(encoder, load_data(args), progress), args.out)
+        progress.unlink(missing_ok=True)

@@ -2,39 +2,24 @@
 
 import argparse
 
-from bulkrna.commands._arguments import add_data_arguments, reader_options
+import bulkrna
+from bulkrna.commands._flags import add_flags, given_options
 from bulkrna.errors import InputError
+from bulkrna.keywords import flag_of
+from bulkrna.options import PredictOptions, ValidateOptions
 
 SUMMARY = "Apply a saved model to a new cohort and, given --target, validate it there."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file from `bulkrna fit`")
-    parser.add_argument("--out", required=True, metavar="FILE.csv")
-    group = parser.add_argument_group("validating")
-    group.add_argument("--target", metavar="COLUMN", help="the truth; scores and a report go beside FILE.csv")
-    group.add_argument("--group", metavar="COLUMN|none", help="names donors (default: found)")
-    group.add_argument("--compare", metavar="COLUMN", help="compare age acceleration between these groups")
-    group.add_argument("--permutations", type=int, metavar="N", help="test against N shuffles of the truth")
-    group.add_argument("--unrelated", action="store_true", help="names shared with training are coincidences")
-    add_data_arguments(parser)
+    add_flags(parser, PredictOptions, ValidateOptions, positional=["model", "data"])
 
 
 def run(args: argparse.Namespace) -> None:
-    reading = reader_options(args)
-    scoring = {
-        name: value
-        for name in ("group", "compare", "permutations", "unrelated")
-        if (value := getattr(args, name))
-    }
-    if scoring and args.target is None:
-        raise InputError(f"--{next(iter(scoring))} is for scoring, which needs the truth: pass --target.")
-
-    from bulkrna.workflows.predict import predict, validate
-
-    if args.target is None:
-        print(
-            f"Wrote {len(predict(args.model, args.data, out=args.out, **reading))} predictions to {args.out}."
-        )
+    options = given_options(args, PredictOptions, ValidateOptions, required=("data", "out"))
+    if "target" in options:
+        print(bulkrna.validate(**options))
+    elif scoring := options.keys() - given_options(args, PredictOptions).keys():
+        raise InputError(f"{flag_of(min(scoring))} is for scoring, which needs the truth: pass --target.")
     else:
-        print(validate(args.model, args.data, args.target, out=args.out, **scoring, **reading))
+        print(f"Wrote {len(bulkrna.predict(**options))} predictions to {args.out}.")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from bulkrna.commands._arguments import add_out_argument, check_out
+from bulkrna.commands._arguments import add_out_argument, writing_out
 
 SUMMARY = "Write a simulated cohort of counts, with age, diagnosis, tissue, sex, study and donors."
 
@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.cohort.simulation import simulate
     from bulkrna.reading.annotated import write_cohort
 
-    check_out(args.out)
-    adata = simulate(args.n_samples, args.n_genes, args.n_tissues, args.n_studies, args.seed)
-    write_cohort(adata, args.out)
-    print(f"Wrote {args.out}: {adata.n_obs} simulated samples by {adata.n_vars} genes.")
+    with writing_out(args):
+        adata = simulate(args.n_samples, args.n_genes, args.n_tissues, args.n_studies, args.seed)
+        write_cohort(adata, args.out)
+        print(f"Wrote {args.out}: {adata.n_obs} simulated samples by {adata.n_vars} genes.")

@@ -8,8 +8,8 @@ from natsort import natsorted
 
 from bulkrna.cohort.metadata import Donors, as_labels, find_column
 from bulkrna.cohort.splits import stratified_splits
-from bulkrna.cohort.targets import Target
 from bulkrna.errors import InputError, some
+from bulkrna.tasks import Target
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,12 @@ def stratified_folds(
         raise InputError(
             f"{donors.count} donors cannot fill {n_folds} folds: lower --folds or change --group."
         )
-    if target.task == "classification":
-        per_class = pd.Series(donors.codes).groupby(target.y).nunique()
-        if len(small := per_class[per_class < n_folds]):
-            fewer = f"pass --folds {small.min()}, or " if small.min() > 1 else ""
-            raise InputError(
-                f"Too few donors for {n_folds} folds in class {some(small.index)} of {target.column!r} "
-                f"(as few as {small.min()}): {fewer}merge or blank those labels in the sample sheet."
-            )
+    target.task.check_folds(target, donors.codes, n_folds)
     tissue = find_column(obs, "tissue")
+    # As text, so that many classes are never taken for numbers and banded.
+    strata = np.char.zfill(target.task.strata(target.y).astype(str), 9)
     splits = stratified_splits(
-        target.y, donors.codes, n_folds, seed, as_labels(obs[tissue]) if tissue else None
+        strata, donors.codes, n_folds, seed, as_labels(obs[tissue]) if tissue else None
     )
     return [Fold(str(index), *split) for index, split in enumerate(splits)]
 

@@ -14,32 +14,53 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from bulkrna.evaluation.design import Design
-from bulkrna.evaluation.entries import Entry
+from bulkrna.evaluation.plan import CVPlan
+from bulkrna.evaluation.runner import MethodRun
 from bulkrna.evaluation.store import FORMAT_VERSION
+from bulkrna.methods.context import MethodContext
+from bulkrna.methods.spec import MethodSpec, weights_in
+from bulkrna.options import CrossValidationOptions, RunOptions
 
 _PACKAGES = ("bulkrna", "anndata", "lightning", "numpy", "scanpy", "scikit-learn", "tabpfn", "torch")
 
 
-def record_of(design: Design, entries: Sequence[Entry], seed: int) -> dict[str, Any]:
+def config_of(
+    options: CrossValidationOptions,
+    context: MethodContext,
+    plan: CVPlan,
+    specs: Sequence[MethodSpec],
+    runs: Sequence[MethodRun],
+) -> dict[str, Any]:
+    """Return the options that repeat a run, with what was found for those left open, and its `record`."""
+    unrecorded = {*options.values_of(RunOptions), "out", "report", "wandb", "method"}
+    given = {
+        name: value for name, value in options.values_of(type(options)).items() if name not in unrecorded
+    }
+    resolved = {"unit": plan.adata.uns["unit"], "weights": context.weights_used()}
+    config = {"data": options.data, "target": options.target} | given | resolved
+    return plain(config | {"methods": [spec.spelled() for spec in specs], "record": _record_of(plan, runs)})
+
+
+def _record_of(plan: CVPlan, runs: Sequence[MethodRun]) -> dict[str, Any]:
     """Return versions, hashes of the weights, and digests of everything that decides a prediction."""
     versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-    target = design.target
+    others = plan.unscored
     return {
         "format_version": FORMAT_VERSION,
         "versions": versions,
-        "weights": {weights.name: weights.sha256 for entry in entries for weights in entry.weights},
+        "weights": {weights.name: weights.sha256 for run in runs for weights in weights_in(run.estimator)},
         "identity": {
-            "data": _digest_cohort(design.adata),
-            "where": design.others and joblib.hash([_digest_cohort(design.others.adata), design.others.fold]),
-            "unit": str(design.adata.uns["unit"]),
-            "target": joblib.hash([target.column, target.y]),
-            "donors": joblib.hash(design.donors.codes),
-            "folds": joblib.hash([(fold.name, fold.train, fold.test) for fold in design.folds]),
-            "seed": seed,
+            "data": _digest_cohort(plan.adata),
+            "where": others and joblib.hash([_digest_cohort(others.adata), others.rows_by_fold]),
+            "unit": str(plan.adata.uns["unit"]),
+            "study": plan.adata.uns["study"],
+            "target": joblib.hash([plan.target.columns, plan.task.name, plan.task.settings(), plan.target.y]),
+            "donors": joblib.hash(plan.donors.codes),
+            "folds": joblib.hash([(fold.name, fold.train, fold.test) for fold in plan.folds]),
+            "seed": plan.options.seed,
             "versions": joblib.hash(versions),
         },
-        "estimators": {entry.name: _digest_estimator(entry.estimator) for entry in entries},
+        "estimators": {run.name: _digest_estimator(run.estimator) for run in runs},
     }
 
 

@@ -1,90 +1,80 @@
-"""From out-of-fold predictions to scores, intervals and paired differences."""
+"""From predictions to scores, intervals and paired differences.
+
+Axes: b weightings of the samples, p parts of the cohort that are scored apart.
+"""
 
 import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from bulkrna.cohort.scores import METRICS, score, weighted_scores
-from bulkrna.evaluation.design import Design
-from bulkrna.evaluation.runner import OK, Outcome
+from bulkrna.cohort.shares import independent_samples, wilson_interval
+from bulkrna.evaluation.calls import sensitivity_and_specificity
+from bulkrna.evaluation.plan import LabelledCohort
+from bulkrna.evaluation.runner import MethodRun
+from bulkrna.findings import BASELINE
+from bulkrna.tasks import Metric
 
-REFERENCE = "ridge"
 RESAMPLES = 1000
+FEWEST_SAMPLES_TO_SCORE = 10
 _RESAMPLES_AT_ONCE = 100
+# With fewer held-out groups, their spread is too poorly known for an interval, and their range is given.
+FEWEST_GROUPS_FOR_SPREAD = 5
 
 
-def lead_metric(design: Design) -> str:
-    """Return the metric that ranks methods. Within one study R² mostly reflects its age range."""
-    return "mae" if design.held_out and design.target.task == "regression" else METRICS[design.target.task][0]
-
-
-def scores_table(design: Design, outcomes: Sequence[Outcome], seed: int) -> pd.DataFrame:
+def scores_table(cohort: LabelledCohort, runs: Sequence[MethodRun], seed: int, scoring: str) -> pd.DataFrame:
     """Return a row per method, best first.
 
-    Each metric has a 95% interval over resampled donors (`_low`, `_high`). `gain` is the paired
-    difference from ridge in the lead metric, signed so that more is better.
+    Each metric has a 95% interval (`_low`, `_high`) over resampled donors and, if groups are held out, over
+    groups. `gain` is the paired difference from ridge in the lead metric, signed so that more is better.
     """
-    metrics, lead = METRICS[design.target.task], lead_metric(design)
-    sign = -1 if lead == "mae" else 1
-    tables = {outcome.entry.name: outcome.table() for outcome in outcomes if outcome.status == OK}
-    draws = {name: _resampled_scores(design, table, seed) for name, table in tables.items()}
+    task, lead, y = cohort.task, cohort.lead_metric, cohort.target.y
+    draws = {run.name: _resampled_scores(cohort, run.scored, seed) for run in runs if run.finished}
     rows = []
-    for outcome in outcomes:
-        name = outcome.entry.name
-        row: dict[str, object] = {"method": name}
-        if name in draws:
-            for metric in metrics:
-                row |= with_interval(metric, draws[name][metric])
-            if REFERENCE in draws:
-                row |= with_interval("gain", sign * (draws[name][lead] - draws[REFERENCE][lead]))
-            if design.held_out:
-                pooled = score(design.target.task, design.target.y[tables[name].index], tables[name])
-                row |= {f"pooled_{metric}": value for metric, value in pooled.items()}
-            row["seconds"] = round(outcome.seconds, 2)
-        weights = " + ".join(weights.name for weights in outcome.entry.weights) or "none"
-        rows.append(row | {"weights": weights, "status": outcome.status, "note": outcome.note})
-
-    intervals = [*metrics, *["gain"] * (REFERENCE in draws)]
-    columns = ["method", *(metric + end for metric in intervals for end in ("", "_low", "_high"))]
-    columns += [f"pooled_{metric}" for metric in metrics if design.held_out]
-    table = pd.DataFrame(rows, columns=[*columns, "seconds", "weights", "status", "note"])
-    table.insert(len(columns), "scoring", f"mean over {design.held_out}" if design.held_out else "pooled")
-    return table.sort_values(lead, ascending=sign < 0, kind="stable", ignore_index=True)
-
-
-def scores_by_group(design: Design, outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """Return a row per method and held-out group. AUROC is NaN where a group has one class."""
-    task, y = design.target.task, design.target.y
-    rows = [
-        {"method": outcome.entry.name, "group": fold.name, "samples": len(fold.test)}
-        | score(task, y[fold.test], outcome.folds[index].loc[fold.test])
-        for outcome in outcomes
-        if outcome.status == OK
-        for index, fold in enumerate(design.folds)
-    ]
-    return pd.DataFrame(rows, columns=["method", "group", "samples", *METRICS[task]])
+    for run in runs:
+        row: dict[str, object] = {"method": run.name}
+        if run.finished:
+            for metric in task.metrics:
+                row |= _estimate(cohort, metric, draws[run.name][metric.key])
+            if BASELINE in draws:
+                gain_bp = lead.direction * (draws[run.name][lead.key] - draws[BASELINE][lead.key])
+                row |= _estimate(cohort, Metric("gain", "Gain"), gain_bp)
+            if cohort.held_out and not task.scored_within_folds:
+                pooled = task.score(y[run.scored.index], run.scored)
+                row |= {f"pooled_{key}": value for key, value in pooled.items()}
+            if task.class_of_interest is not None:
+                row |= sensitivity_and_specificity(cohort, run.scored)
+        rows.append(row)
+    always = ["method", *(metric.key + end for metric in task.metrics for end in ("", "_low", "_high"))]
+    table = pd.concat([pd.DataFrame(columns=always[1:], dtype=float), pd.DataFrame(rows)])
+    table = table[list(dict.fromkeys([*always, *table]))].assign(
+        scoring=scoring,
+        seconds=[round(run.seconds, 2) for run in runs],
+        weights=[run.weights for run in runs],
+        status=[run.status for run in runs],
+        note=[run.note for run in runs],
+    )
+    return table.sort_values(lead.key, ascending=lead.direction < 0, kind="stable", ignore_index=True)
 
 
-def plain_scores(design: Design, table: pd.DataFrame) -> dict[str, float]:
+def plain_scores(cohort: LabelledCohort, scored: pd.DataFrame) -> dict[str, float]:
     """Score a method's predictions as the leaderboard does, without intervals."""
-    return _weighted(design, table, np.ones((1, len(table)))).iloc[0].to_dict()
+    scores = _scores_by_part(cohort, scored, np.ones((1, cohort.adata.n_obs)))
+    return {key: float(_mean_over_parts(score_bp)[0]) for key, score_bp in scores.items()}
 
 
-def _resampled_scores(design: Design, table: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Return the scores as they are in row 0, then one row per resample. Every method gets the same ones."""
-    blocks = donor_weights(design.donors.codes[table.index], seed)
-    return pd.concat([_weighted(design, table, weight_bn) for weight_bn in blocks], ignore_index=True)
-
-
-def _weighted(design: Design, table: pd.DataFrame, weight_bn: np.ndarray) -> pd.DataFrame:
-    task, y = design.target.task, design.target.y[table.index]
-    parts = [np.arange(len(table))]
-    if design.held_out:
-        parts = [table.index.get_indexer(fold.test) for fold in design.folds]
-    by_part = [weighted_scores(task, y[rows], table.iloc[rows], weight_bn[:, rows]) for rows in parts]
-    return pd.concat(map(pd.DataFrame, by_part)).groupby(level=0).mean()
+def scores_within(
+    cohort: LabelledCohort, scored: pd.DataFrame, labels: np.ndarray, fewest: int = FEWEST_SAMPLES_TO_SCORE
+) -> pd.DataFrame:
+    """Score predictions inside each group of `labels` that is large enough: `group`, `samples`, metrics."""
+    rows = [
+        {"group": label, "samples": len(part)} | plain_scores(cohort, part)
+        for label, part in scored.groupby(np.asarray(labels)[scored.index])
+        if len(part) >= fewest
+    ]
+    return pd.DataFrame(rows, columns=["group", "samples", *cohort.task.metric_labels])
 
 
 def donor_weights(codes: np.ndarray, seed: int) -> Iterator[np.ndarray]:
@@ -97,8 +87,52 @@ def donor_weights(codes: np.ndarray, seed: int) -> Iterator[np.ndarray]:
         yield drawn_bd[:, donor_n].astype(float)
 
 
-def with_interval(name: str, draws: pd.Series) -> dict[str, float]:
-    """Return the first draw, and the middle 95% of the others."""
+def _resampled_scores(cohort: LabelledCohort, scored: pd.DataFrame, seed: int) -> dict[str, np.ndarray]:
+    """Return each metric (b, p): as it is in row 0, then for resamples that every method shares."""
+    blocks = []
+    for weight_bm in donor_weights(cohort.donors.codes[scored.index], seed):
+        weight_bn = np.zeros((len(weight_bm), cohort.adata.n_obs))
+        weight_bn[:, scored.index] = weight_bm
+        blocks.append(_scores_by_part(cohort, scored, weight_bn))
+    return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+
+
+def _scores_by_part(
+    cohort: LabelledCohort, scored: pd.DataFrame, weight_bn: np.ndarray
+) -> dict[str, np.ndarray]:
+    parts = [np.intersect1d(rows, scored.index) for rows in cohort.scored_apart()]
+    by_part = [
+        cohort.task.weighted_scores(cohort.target.y[rows], scored.loc[rows], weight_bn[:, rows])
+        for rows in parts
+        if len(rows)
+    ]
+    return {key: np.column_stack([scores[key] for scores in by_part]) for key in by_part[0]}
+
+
+def _mean_over_parts(score_bp: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an undefined score stays NaN
-        low, high = np.nanpercentile(draws.iloc[1:], [2.5, 97.5])
-    return {name: draws.iloc[0], f"{name}_low": low, f"{name}_high": high}
+        return np.nanmean(score_bp, axis=1)
+
+
+def _estimate(cohort: LabelledCohort, metric: Metric, score_bp: np.ndarray) -> dict[str, float]:
+    score_b = _mean_over_parts(score_bp)
+    score, (low, high) = score_b[0], pd.Series(score_b[1:]).quantile([0.025, 0.975])
+    score_p = score_bp[0][~np.isnan(score_bp[0])]
+    if cohort.held_out and len(score_p) >= FEWEST_GROUPS_FOR_SPREAD:
+        reach = stats.t.ppf(0.975, len(score_p) - 1) * stats.sem(score_p)
+        low, high = min(low, score - reach), max(high, score + reach)
+    elif cohort.held_out and len(score_p):
+        low, high = min(low, score_p.min()), max(high, score_p.max())
+    if metric.bounds == (0, 1):
+        # Resampling a record without a mistake never makes one.
+        low = min(low, wilson_interval(1.0, _balanced_size(cohort))[0])
+    low, high = np.clip([low, high], *metric.bounds)
+    return {metric.key: score, f"{metric.key}_low": low, f"{metric.key}_high": high}
+
+
+def _balanced_size(cohort: LabelledCohort) -> float:
+    """Return how many independent samples a mean over the target's strata is worth."""
+    rows = np.concatenate(cohort.scored_apart())
+    donors = pd.Series(cohort.donors.codes[rows]).groupby(cohort.task.strata(cohort.target.y)[rows])
+    sizes = donors.apply(independent_samples)
+    return len(sizes) ** 2 / (1 / sizes).sum()

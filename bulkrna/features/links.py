@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 
 from bulkrna.cohort.matrix import CHUNK_VALUES
+from bulkrna.tasks import Task
 
 _MOST_BINS = 10
 _SAMPLES_PER_CELL = 5
 
 
-def correlation(x_ng: np.ndarray, y: Any, task: str) -> np.ndarray:
+def correlation(x_ng: np.ndarray, y: Any, task: Task) -> np.ndarray:
     """Return each gene's absolute Pearson correlation or, with classes, its correlation ratio."""
-    if task == "regression":
-        basis_nk = (np.asarray(y, dtype=float) - np.mean(y))[:, None]
-    else:
-        basis_nk = (np.asarray(y)[:, None] == np.unique(y)).astype(float)
+    basis_nk = task.as_numbers(y)
+    basis_nk = basis_nk - basis_nk.mean() if basis_nk.shape[1] == 1 else basis_nk
     basis_nk /= np.linalg.norm(basis_nk, axis=0).clip(min=1e-300)
     share = []
     for x_nd in _column_chunks(x_ng):
@@ -24,13 +23,14 @@ def correlation(x_ng: np.ndarray, y: Any, task: str) -> np.ndarray:
     return np.sqrt(np.concatenate(share))
 
 
-def mutual_information(x_ng: np.ndarray, y: Any, task: str) -> np.ndarray:
+def mutual_information(x_ng: np.ndarray, y: Any, task: Task) -> np.ndarray:
     """Return each gene's mutual information with the target, in nats, from bins of equal counts.
 
     Counting bins takes all genes at once, where the nearest-neighbour estimate searches gene by gene.
     """
     n_bins = int(np.clip(np.sqrt(len(x_ng) / _SAMPLES_PER_CELL), 2, _MOST_BINS))
-    level_n = _bins(np.asarray(y, dtype=float), n_bins) if task == "regression" else y
+    number_nk = task.as_numbers(y)
+    level_n = _bins(number_nk[:, 0], n_bins) if number_nk.shape[1] == 1 else number_nk.argmax(axis=1)
     levels, level_n = np.unique(level_n, return_inverse=True)
     information = []
     for x_nd in _column_chunks(x_ng):

@@ -11,6 +11,7 @@ from bulkrna.cohort.matrix import as_anndata
 from bulkrna.features.gene_lists import find_listed
 from bulkrna.features.links import correlation, mutual_information
 from bulkrna.features.normaliser import Normaliser
+from bulkrna.tasks import task_named
 
 
 class GeneSelection(TransformerMixin, BaseEstimator):
@@ -64,7 +65,7 @@ class LinkedGenes(GeneSelection):
         self.n_genes = n_genes
 
     def _merit(self, candidates: Normaliser, X: Any, y: Any) -> np.ndarray:
-        return correlation(candidates.transform(X), y, self.task)
+        return correlation(candidates.transform(X), y, task_named(self.task))
 
 
 class RankedGenes(GeneSelection):
@@ -82,7 +83,10 @@ class RankedGenes(GeneSelection):
 
     def _merit(self, candidates: Normaliser, X: Any, y: Any) -> np.ndarray:
         z_ng = candidates.transform(X)
-        links = correlation(z_ng, y, self.task), mutual_information(z_ng, y, self.task)
+        links = (
+            correlation(z_ng, y, task_named(self.task)),
+            mutual_information(z_ng, y, task_named(self.task)),
+        )
         score_kg = np.stack([candidates.scale_**2, *links])
         score_kg -= score_kg.min(axis=1, keepdims=True)
         return np.asarray(self.shares) @ (score_kg / score_kg.max(axis=1, keepdims=True).clip(min=1e-12))

@@ -11,11 +11,11 @@ from sklearn.metrics import roc_curve
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.scores import class_table, predict_table
 from bulkrna.cohort.splits import enough_splits, stratified_splits
 from bulkrna.heads.wrapper import Wrapper
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.sections import Section
+from bulkrna.tasks.base import class_table, predict_table
 
 _LEAST_PROBABILITY = 1e-6
 _RAW = "uncalibrated_"

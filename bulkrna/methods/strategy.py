@@ -11,8 +11,10 @@ from sklearn.base import is_classifier
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from bulkrna.cohort.scores import METRIC_NAMES, class_table, score
 from bulkrna.heads.wrapper import Wrapper
+from bulkrna.tasks.base import Task, class_table
+from bulkrna.tasks.classification import Classification
+from bulkrna.tasks.regression import Regression
 
 
 class Strategy(Wrapper):
@@ -29,8 +31,8 @@ class Strategy(Wrapper):
         return self._output(X)
 
     @property
-    def task(self) -> str:
-        return "classification" if is_classifier(self) else "regression"
+    def task(self) -> Task:
+        return Classification() if is_classifier(self) else Regression()
 
     def _output(self, X: Any) -> np.ndarray:
         raise NotImplementedError
@@ -53,5 +55,5 @@ class Strategy(Wrapper):
     def _scores(self, truth: np.ndarray, table: pd.DataFrame, prefix: str = "") -> dict[str, float]:
         """Score the columns that `_table` made with `prefix`."""
         columns = {column: column.removeprefix(prefix) for column in table if column.startswith(prefix)}
-        scores = score(self.task, truth, table[list(columns)].rename(columns=columns))
-        return {METRIC_NAMES[metric]: value for metric, value in scores.items()}
+        scores = self.task.score(truth, table[list(columns)].rename(columns=columns))
+        return {self.task.metric_labels[metric]: value for metric, value in scores.items()}

@@ -1,4 +1,7 @@
-"""The one table that names every method. A new method is a new row, and nothing else changes."""
+"""The one table that names every method. A new method is a new row, and nothing else changes.
+
+A row is a function of `s`, the run's `MethodContext`.
+"""
 
 import difflib
 from collections.abc import Callable, Sequence
@@ -22,15 +25,18 @@ from bulkrna.heads.tabicl import tabicl_head
 from bulkrna.heads.tabpfn import tabpfn_head
 from bulkrna.heads.trees import BoostingClassifier, BoostingRegressor, ForestClassifier, ForestRegressor
 from bulkrna.heads.tuned import DonorTuned, logistic_cv, unpenalised_logistic
+from bulkrna.keywords import takes
 from bulkrna.methods.best_partition import BestPartition
+from bulkrna.methods.by_task import Builder, ByTask, numbers_or_classes
+from bulkrna.methods.context import MethodContext
 from bulkrna.methods.ensemble import Ensemble
 from bulkrna.methods.hierarchy import Hierarchy
 from bulkrna.methods.pipeline import Method
-from bulkrna.methods.setup import Setup
 from bulkrna.methods.subgroups import BySubgroup
+from bulkrna.options import MakeMethodOptions
 from bulkrna.stack import stack
+from bulkrna.tasks import task_named
 
-Builder = Callable[[Setup], Any]
 Steps = list[tuple[str, Any]]
 
 DEFAULT_METHODS = ("stack", "tabpfn", "pca_tabpfn", "ridge", "metadata_only")
@@ -38,28 +44,24 @@ TABPFN_COLUMNS = 500
 OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder")
 
 
-def _tabpfn(setup: Setup, task: str) -> Any:
-    return tabpfn_head(task, setup.tabpfn_weights, setup.seed).set_params(most_rows=setup.draw_size)
+def _tabpfn(s: MethodContext, task: str) -> Any:
+    return tabpfn_head(task, s.tabpfn_weights, s.seed).set_params(most_rows=s.draw_size)
 
 
-def _tabicl(setup: Setup, task: str) -> Any:
-    return tabicl_head(task, setup.tabicl_weights, setup.seed)
+def _tabicl(s: MethodContext, task: str) -> Any:
+    return tabicl_head(task, s.tabicl_weights, s.seed)
 
 
-def _tabflex(setup: Setup) -> Any:
-    if setup.regression:
-        raise UnavailableError("TabFlex only classifies, and this target is a number.")
-    return TabFlexClassifier(tabflex_weights(setup.tabflex_weights), setup.seed)
+def _elastic_net_regressor(s: MethodContext) -> Any:
+    search = ElasticNetCV(alphas=20, eps=0.01, tol=1e-3, selection="random", random_state=s.seed)
+    return DonorTuned(search, s.seed)
 
 
-def _elastic_net(setup: Setup) -> Any:
-    if setup.regression:
-        search = ElasticNetCV(alphas=20, eps=0.01, tol=1e-3, selection="random", random_state=setup.seed)
-        return DonorTuned(search, setup.seed)
+def _elastic_net_classifier(s: MethodContext) -> Any:
     # The only solver for this penalty is too slow on 20,000 genes, so it reads their components.
-    search = logistic_cv(Cs=np.logspace(-3, 0, 7), l1_ratios=(0.5,), solver="saga", random_state=setup.seed)
-    components = MainComponents(500, per_sample=1, seed=setup.seed)
-    return Method([("pca", components), ("logistic", DonorTuned(search, setup.seed))])
+    search = logistic_cv(Cs=np.logspace(-3, 0, 7), l1_ratios=(0.5,), solver="saga", random_state=s.seed)
+    components = MainComponents(500, per_sample=1, seed=s.seed)
+    return Method([("pca", components), ("logistic", DonorTuned(search, s.seed))])
 
 
 def _embedded(encoder: Any) -> Steps:
@@ -67,20 +69,20 @@ def _embedded(encoder: Any) -> Steps:
     return [("encoder", encoder), ("dimensions", Normaliser("ln", TABPFN_COLUMNS, min_share=0))]
 
 
-def _pretrained_in_fold(objective: str) -> Callable[[Setup], Steps]:
-    return lambda setup: _embedded(PretrainInFold(objective, setup.seed))
+def _pretrained_in_fold(objective: str) -> Callable[[MethodContext], Steps]:
+    return lambda s: _embedded(PretrainInFold(objective, s.seed))
 
 
 def _fine_tuned_in_fold(objective: str) -> Builder:
-    return lambda setup: fine_tuned(PretrainInFold(objective, setup.seed), setup.task, setup.seed)
+    return numbers_or_classes(lambda s, task: fine_tuned(PretrainInFold(objective, s.seed), task, s.seed))
 
 
-def _bulkformer(setup: Setup) -> Steps:
-    if setup.encoder is None or setup.loaded_encoder.name != "bulkformer":
+def _bulkformer(s: MethodContext) -> Steps:
+    if s.encoder is None or s.loaded_encoder.name != "bulkformer":
         raise UnavailableError(
             "Needs BulkFormer's weights: pass their folder, or a checkpoint, as --encoder."
         )
-    return _embedded(setup.loaded_encoder.frozen)
+    return _embedded(s.loaded_encoder.frozen)
 
 
 def _network(estimator: Any) -> Any:
@@ -89,37 +91,49 @@ def _network(estimator: Any) -> Any:
     return estimator
 
 
-def _by(setup: Setup, method: Any, columns: Sequence[str]) -> Any:
+def _by(s: MethodContext, method: Any, columns: Sequence[str]) -> Any:
     if not columns:
         raise UnavailableError("Needs the columns to split by: pass --subgroups a,b.")
-    split_above = setup.draw_size if setup.split_above is None else setup.split_above
-    return BySubgroup(method, columns, setup.min_subgroup, split_above)
+    split_above = s.draw_size if s.split_above is None else s.split_above
+    return BySubgroup(method, columns, s.min_subgroup, split_above)
 
 
-def _hierarchy(setup: Setup, router: Callable[[Setup, str], Any]) -> Any:
-    if not setup.regression:
-        raise UnavailableError("A hierarchy of bands needs a number to predict, and this target has classes.")
-    genes = RankedGenes(setup.task, TABPFN_COLUMNS)
-    return Hierarchy(genes, router(setup, "classification"), _tabpfn(setup, "regression"), setup.cuts)
+def _hierarchy(router: Callable[[MethodContext, str], Any]) -> Builder:
+    def build(s: MethodContext) -> Any:
+        genes = RankedGenes(s.task.name, TABPFN_COLUMNS)
+        return Hierarchy(genes, router(s, "classification"), _tabpfn(s, "regression"), s.cuts)
+
+    return ByTask(regression=build)
 
 
-HEADS: dict[str, Builder] = {
-    "tabpfn": lambda s: _tabpfn(s, s.task),
-    "tabicl": lambda s: _tabicl(s, s.task),
-    "tabflex": _tabflex,
-    "linear": lambda s: LinearRegression() if s.regression else unpenalised_logistic(),
-    "ridge": lambda s: RidgeRegressor() if s.regression else RidgeClassifier(s.seed),
-    "elastic_net": _elastic_net,
-    "random_forest": lambda s: (ForestRegressor if s.regression else ForestClassifier)(seed=s.seed),
-    "xgboost": lambda s: (BoostingRegressor if s.regression else BoostingClassifier)(seed=s.seed),
-    "mlp": lambda s: (MLPRegressor if s.regression else MLPClassifier)(seed=s.seed),
+HEADS: dict[str, Any] = {
+    "tabpfn": numbers_or_classes(_tabpfn),
+    "tabicl": numbers_or_classes(_tabicl),
+    "tabflex": ByTask(classification=lambda s: TabFlexClassifier(tabflex_weights(s.tabflex_weights), s.seed)),
+    "linear": ByTask(
+        regression=lambda s: LinearRegression(),
+        classification=lambda s: unpenalised_logistic(),
+    ),
+    "ridge": ByTask(regression=lambda s: RidgeRegressor(), classification=lambda s: RidgeClassifier(s.seed)),
+    "elastic_net": ByTask(regression=_elastic_net_regressor, classification=_elastic_net_classifier),
+    "random_forest": ByTask(
+        regression=lambda s: ForestRegressor(seed=s.seed),
+        classification=lambda s: ForestClassifier(seed=s.seed),
+    ),
+    "xgboost": ByTask(
+        regression=lambda s: BoostingRegressor(seed=s.seed),
+        classification=lambda s: BoostingClassifier(seed=s.seed),
+    ),
+    "mlp": ByTask(
+        regression=lambda s: MLPRegressor(seed=s.seed), classification=lambda s: MLPClassifier(seed=s.seed)
+    ),
 }
 
-FEATURES: dict[str, Callable[[Setup], Steps]] = {
+FEATURES: dict[str, Callable[[MethodContext], Steps]] = {
     "variable": lambda s: [("genes", Normaliser(n_genes=TABPFN_COLUMNS))],
     "random": lambda s: [("genes", RandomGenes(TABPFN_COLUMNS, s.seed))],
-    "linked": lambda s: [("genes", LinkedGenes(s.task, TABPFN_COLUMNS))],
-    "ranked": lambda s: [("genes", RankedGenes(s.task, TABPFN_COLUMNS))],
+    "linked": lambda s: [("genes", LinkedGenes(s.task.name, TABPFN_COLUMNS))],
+    "ranked": lambda s: [("genes", RankedGenes(s.task.name, TABPFN_COLUMNS))],
     "listed": lambda s: [("genes", ListedGenes(s.listed_genes, TABPFN_COLUMNS))],
     "gene_sets": lambda s: [("sets", GeneSetScores(s.listed_sets, TABPFN_COLUMNS))],
     "pca": lambda s: [("genes", Normaliser()), ("pca", Components(seed=s.seed))],
@@ -132,8 +146,8 @@ FEATURES: dict[str, Callable[[Setup], Steps]] = {
     ),
 }
 
-# Each takes the setup and the method that it fits several copies of.
-STRATEGIES: dict[str, Callable[[Setup, Any], Any]] = {
+# Each takes the context and the method that it fits several copies of.
+STRATEGIES: dict[str, Callable[[MethodContext, Any], Any]] = {
     "ensemble": lambda s, method: Ensemble(method, s.members, s.draw_size, False, s.seed),
     # Numbers cannot vote, so for regression this is the ensemble itself.
     "vote": lambda s, method: Ensemble(method, s.members, s.draw_size, not s.regression, s.seed),
@@ -146,50 +160,53 @@ STRATEGIES: dict[str, Callable[[Setup, Any], Any]] = {
 }
 
 
-def _joined(features: Callable[[Setup], Steps], head: str) -> Builder:
-    return lambda setup: Method([*features(setup), ("head", HEADS[head](setup))])
+def _joined(features: Callable[[MethodContext], Steps], head: str) -> Builder:
+    def build(s: MethodContext) -> Method:
+        method = Method([*features(s), ("head", HEADS[head](s))])
+        # Computed columns carry rounding noise, which TabPFN as shipped turns into jumps.
+        if [name for name, _ in method.steps] != ["genes", "head"] and "steady" in method[-1].get_params():
+            method[-1].set_params(steady=True)
+        return method
+
+    return build
 
 
 def _wrapped(method: str, strategy: str) -> Builder:
-    return lambda setup: STRATEGIES[strategy](setup, METHODS[method](setup))
+    return numbers_or_classes(lambda s, _: STRATEGIES[strategy](s, METHODS[method](s)))
 
 
 METHODS: dict[str, Builder] = {
-    "stack": lambda s: stack(s.task, s.tabpfn_weights, s.seed, s.covariates),
+    "stack": numbers_or_classes(lambda s, task: stack(task, s.tabpfn_weights, s.seed, s.covariates)),
     # A head's own name means all genes, and "<features>_<head>" pairs any features with any head.
     **{head: _joined(lambda s: [("genes", Normaliser())], head) for head in HEADS},
     **{f"{name}_{head}": _joined(features, head) for name, features in FEATURES.items() for head in HEADS},
     "tabpfn": _joined(FEATURES["variable"], "tabpfn"),
     "tabicl": _joined(FEATURES["variable"], "tabicl"),
     **{f"{name}_{how}": _wrapped(name, how) for name in ("tabpfn", "ridge") for how in STRATEGIES},
-    "tabpfn_hierarchy": lambda s: _hierarchy(s, _tabpfn),
-    "tabicl_hierarchy": lambda s: _hierarchy(s, _tabicl),
+    "tabpfn_hierarchy": _hierarchy(_tabpfn),
+    "tabicl_hierarchy": _hierarchy(_tabicl),
     "metadata_only": _joined(lambda s: [("metadata", MetadataFeatures())], "ridge"),
-    "fine_tuned": lambda s: _network(s.loaded_encoder.fine_tuned(s.task, s.seed)),
+    "fine_tuned": numbers_or_classes(lambda s, task: _network(s.loaded_encoder.fine_tuned(task, s.seed))),
     **{f"{objective}_fine_tuned": _fine_tuned_in_fold(objective) for objective in OBJECTIVES},
 }
 
 
-def build_method(name: str, setup: Setup) -> Any:
+def build_method(name: str, s: MethodContext) -> Any:
     """Return the unfitted estimator that the table names."""
     if name not in METHODS:
         nearest = difflib.get_close_matches(name, METHODS, n=3, cutoff=0)
         raise InputError(
             f"Unknown method {name!r}: try {some(nearest)}, or list them with `bulkrna methods`."
         )
-    return METHODS[name](setup)
+    return METHODS[name](s)
 
 
-def make_method(name: str, task: str, **setup: Any) -> Any:
+@takes(MakeMethodOptions)
+def make_method(options: MakeMethodOptions) -> Any:
     """Return a method as an unfitted scikit-learn estimator.
-
-    Args:
-        name: A key of `METHODS`.
-        task: "regression" or "classification".
-        **setup: `seed`, `weights` and the other fields of `Setup`.
 
     Example:
         >>> [name for name, _ in make_method("pca_ridge", "regression").steps]
         ['genes', 'pca', 'head']
     """
-    return build_method(name, Setup(task, **setup))
+    return build_method(options.name, MethodContext(task_named(options.task), options))

@@ -1,7 +1,7 @@
 """A fitted method that is ready for new cohorts."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,15 @@ from scipy import sparse
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
-from bulkrna.cohort.scores import METRIC_NAMES, METRICS, predict_table
 from bulkrna.errors import InputError, some
+from bulkrna.predictor.card import ModelCard
 from bulkrna.predictor.conversion import to_training_unit
 from bulkrna.predictor.expression_model import ExpressionModel
 from bulkrna.predictor.intervals import Intervals
 from bulkrna.predictor.storage import read_model_file, write_model_file
+from bulkrna.reading import read_cohort
+from bulkrna.report.wording.model import model_summary
+from bulkrna.tasks import predict_table
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +35,7 @@ class Model:
     """What `bulkrna fit` makes and saves.
 
     Attributes:
-        about: Plain facts: `method`, `target`, `task`, `positive`, `threshold`, `donor_columns`,
-            `samples`, `donors`, `range`,
-            `simulated`, `weights`, the cross-validated `scores`, the `verdict` and `versions`.
+        card: What it predicts, what it was fitted on, and its cross-validated scores.
         estimator: The method, fitted on all training samples.
         expression: Fills in missing genes and measures novelty.
         novelty_limits: The distances above which a sample is flagged as unusual.
@@ -44,7 +45,7 @@ class Model:
         evaluation: The cross-validation, on a model that was just fitted. It is not saved.
     """
 
-    about: dict[str, Any]
+    card: ModelCard
     estimator: Any
     expression: ExpressionModel
     novelty_limits: np.ndarray
@@ -57,11 +58,13 @@ class Model:
         """Return `sample`, `prediction`, `lower` and `upper` or `p_<class>`, and the flag `unusual`.
 
         Args:
-            adata: A cohort from `read_cohort`. No sample's answer depends on the others.
+            adata: A cohort. Without `uns["unit"]`, it is first checked as `read_cohort` does.
+                No sample's answer depends on the others.
 
         Raises:
             InputError: If its unit does not convert, or it has too few of the training genes.
         """
+        adata = adata if "unit" in adata.uns else read_cohort(adata)
         given, trained = adata.uns["unit"], self.expression.unit
         source_g = self._locate_genes(adata)
         adata, assumed = to_training_unit(adata, trained)
@@ -90,7 +93,7 @@ class Model:
         """Return the column that named the training donors, if the cohort has it under an unusual name."""
         usual = find_donors(adata).columns
         return next(
-            (name for name in self.about["donor_columns"] if name in adata.obs and name not in usual), None
+            (name for name in self.card.donor_columns if name in adata.obs and name not in usual), None
         )
 
     def save(self, path: str | Path) -> None:
@@ -99,28 +102,10 @@ class Model:
             name: getattr(self, name) for name in ("estimator", "expression", "novelty_limits", "intervals")
         }
         tables = {"provenance": self.provenance.state(), "genes": self.genes.to_dict("list")}
-        write_model_file(Path(path), self.about, tables, parts)
+        write_model_file(Path(path), asdict(self.card), tables, parts)
 
     def __repr__(self) -> str:
-        about = self.about
-        scores = ", ".join(
-            f"{METRIC_NAMES[key]} {about['scores'][key]:.3f}"
-            for key in METRICS[about["task"]]
-            if about["scores"][key] is not None
-        )
-        simulated = "simulated " * about["simulated"]
-        span = " from {:g} to {:g}".format(*about["range"]) if about["range"] else ""
-        cut = (
-            f" It predicts {about['positive']} from a probability of {about['threshold']:.3f}."
-            if about["positive"]
-            else ""
-        )
-        doubt = f", but the {note}" if (note := about["scores"]["note"]) else ""
-        return (
-            f"{about['method']} (weights: {about['scores']['weights']}) for {about['target']}{span}, "
-            f"fitted on {about['samples']} {simulated}samples of {about['donors']} donors. Cross-validated "
-            f"({about['scores']['scoring']}): {scores}{doubt}.{cut}"
-        )
+        return model_summary(self.card)
 
     def _locate_genes(self, adata: AnnData) -> np.ndarray:
         source_g = self.expression.locate(adata)
@@ -145,9 +130,11 @@ class Model:
     def _predict_rows(self, adata: AnnData, source_g: np.ndarray) -> pd.DataFrame:
         completed, observed_n = self.expression.complete(adata, source_g)
         novelty_n3 = self.expression.novelty(completed)
-        table = predict_table(self.estimator, completed).filter(regex="^prediction$|^p_")
+        table = self.card.task_of_model.prediction_columns(predict_table(self.estimator, completed))
         if self.intervals is not None:
             table[["lower", "upper"]] = self.intervals.bounds(table.assign(novelty=novelty_n3[:, 0]))
+        if self.card.floor is not None:
+            table = table.clip(lower=self.card.floor)
         table.insert(0, "sample", adata.obs_names)
         return table.assign(
             unusual=(novelty_n3 > self.novelty_limits).any(axis=1) | (observed_n < LEAST_OVERLAP)
@@ -162,7 +149,7 @@ def load_model(path: str | Path) -> Model:
     """
     about, tables, parts = read_model_file(Path(path))
     return Model(
-        about,
+        ModelCard(**about),
         **parts,
         provenance=Provenance.from_state(tables["provenance"]),
         genes=pd.DataFrame(tables["genes"]),

@@ -8,10 +8,9 @@ import wandb
 from matplotlib.figure import Figure
 from PIL import Image
 
-from bulkrna.cohort.scores import METRICS
-from bulkrna.evaluation.result import Evaluation
 from bulkrna.report.page import Block
 from bulkrna.report.style import house_style
+from bulkrna.report.wording.base import Evaluation
 from bulkrna.training.tracking import start_run
 
 
@@ -24,7 +23,7 @@ def log_to_wandb(result: Evaluation, blocks: Sequence[Block], folder: Path) -> N
             if images := [wandb.Image(_picture(each), caption=text) for text, each in block.figures.items()]:
                 run.log({f"figures/{block.title.replace('/', ' ')}": images})
         for row in scores.to_dict("records"):
-            for key in (*METRICS[result.design.target.task], "weights"):
+            for key in (*result.cohort.task.metric_labels, "weights"):
                 run.summary[f"{row['method']}/{key}"] = row[key]
 
 

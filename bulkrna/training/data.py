@@ -17,9 +17,10 @@ from bulkrna.cohort.matrix import dense
 from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.splits import holdout
-from bulkrna.cohort.targets import Target, read_target
 from bulkrna.errors import InputError
 from bulkrna.modules.base import EncoderModule, check_share
+from bulkrna.options import TargetOptions
+from bulkrna.tasks import Target, read_target
 from bulkrna.training.batches import Batches
 from bulkrna.training.corpus import Corpus, open_corpus
 
@@ -135,7 +136,7 @@ class AnnDataModule(LightningDataModule):
         for path in self.exclude:
             self._exclude(path)
         if self._target is not None:
-            self.target = read_target(sheet.obs, self._target, self._task)
+            self.target = read_target(sheet.obs, self._target, TargetOptions(task=self._task))
             labelled = np.flatnonzero(self.target.labelled)
             usable = self.part[labelled] == "train"
             if usable.sum() < 2:

@@ -86,7 +86,7 @@ class FrozenEncoderExport(Callback):
     def _plot(self, trainer: Trainer, path: Path, origin: Origin) -> None:
         rows = self._stage.rows if self._stage else np.arange(len(self._data.part))
         step = -(-len(rows) // _MOST_POINTS)
-        colour = pd.Series(self._stage.y[::step], name=self._stage.target.column) if self._stage else None
+        colour = pd.Series(self._stage.y[::step], name=self._stage.target.name) if self._stage else None
         figure = embedding_plot(read_rows(path, origin, rows[::step]), colour, f"X_{origin.name}")
         with atomic_path(path.with_name(PLOT)) as scratch:
             figure.savefig(scratch, dpi=120)
@@ -99,7 +99,7 @@ class FrozenEncoderExport(Callback):
             return
         scores = stage.score(read_rows(path, origin, stage.rows))
         log_now(trainer, scores, f"tabpfn_{stage.weights.name}/final_")
-        row = {"method": f"{origin.name}_tabpfn", "target": stage.target.column, **scores}
+        row = {"method": f"{origin.name}_tabpfn", "target": stage.target.name, **scores}
         row |= {"n_held_out": stage.held_out.sum(), "weights": stage.weights.name}
         row |= {"weights_sha256": stage.weights.sha256, "encoder_sha256": origin.sha256}
         write_csv(path.with_name(SCORES), pd.DataFrame([row]))

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bulkrna.cohort.scores import predict_table, score
 from bulkrna.heads.tabpfn import tabpfn_head
+from bulkrna.tasks import predict_table
 from bulkrna.training.data import AnnDataModule
 from bulkrna.weights import resolve_weights
 
@@ -35,8 +35,8 @@ class HeldOutStage:
     def score(self, z_nd: np.ndarray) -> dict[str, float]:
         """Score the embedding of `rows`."""
         predicted = predict_table(self._fitted(z_nd), z_nd[self.held_out])
-        return score(self.target.task, self.y[self.held_out], predicted)
+        return self.target.task.score(self.y[self.held_out], predicted)
 
     def _fitted(self, z_nd: np.ndarray) -> Any:
-        head = tabpfn_head(self.target.task, self.weights, self.seed)
+        head = tabpfn_head(self.target.task.name, self.weights, self.seed)
         return head.fit(z_nd[~self.held_out], self.y[~self.held_out])

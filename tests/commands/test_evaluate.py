@@ -109,6 +109,7 @@ def test_a_failing_method_loses_no_other_and_sets_the_exit_code(data, tmp_path):
         (["--target", "age", "--weights", "v9"], "no weights 'v9'"),
         (["--target", "donor"], "also groups the folds"),
         ([], "--target must be given"),
+        (["--target", "age", "--target", "sex"], "one target a run"),
     ],
 )
 def test_bad_input_gives_one_line_and_writes_nothing(cohort, tmp_path, capsys, arguments, message):

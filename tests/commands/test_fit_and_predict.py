@@ -43,7 +43,7 @@ def test_a_model_is_refitted_in_place_but_not_replaced_by_another(tmp_path, monk
     fit = "fit all.h5ad --method ridge --folds 2 --out model --target"
     assert [run(f"{fit} age"), run(f"{fit} Age"), run(f"{fit} sex")] == [0, 0, 2]
     assert "not a model of sex by ridge" in capsys.readouterr().err
-    assert bulkrna.load_model("model").about["target"] == "age"
+    assert bulkrna.load_model("model").card.target == "age"
     (tmp_path / "model").write_text("my notes")
     assert [run(f"{fit} age"), run(f"{fit} age --overwrite")] == [2, 0]
 
@@ -64,3 +64,20 @@ def test_mistakes_lose_nothing(cohort, tmp_path, monkeypatch, capsys, command, m
     assert run(command) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["predict model all.h5ad --out", "prepare all.h5ad --out", "simulate --n-samples 9 --n-genes 9 --out"],
+)
+def test_a_command_replaces_its_own_output_and_anything_else_only_when_told(
+    cohort, tmp_path, monkeypatch, command
+):
+    monkeypatch.chdir(tmp_path)
+    cohort[:, :9].write_h5ad("all.h5ad")
+    bulkrna.fit("all.h5ad", "age", method="linear", folds=2, study="none").save("model")
+    (tmp_path / "mine.h5ad").write_bytes(mine := (tmp_path / "model").read_bytes())
+    assert [run(f"{command} {out}") for out in ("new.h5ad", "new.h5ad", "mine.h5ad")] == [0, 0, 2]
+    assert (tmp_path / "mine.h5ad").read_bytes() == mine
+    assert run(f"{command} mine.h5ad --overwrite") == 0
+    assert run(f"{command} ./all.h5ad --overwrite") == (2 if "all.h5ad" in command else 0)

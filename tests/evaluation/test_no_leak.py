@@ -7,8 +7,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 import bulkrna
 from bulkrna.cohort.simulation import simulate
-from bulkrna.evaluation.design import plan
+from bulkrna.evaluation.plan import plan_folds
 from bulkrna.methods.pipeline import Method
+from bulkrna.options import PlanOptions
+from bulkrna.report.wording import plan_notes
 
 QUICK = [
     *["tabpfn", "pca_tabpfn", "linear", "ridge", "elastic_net", "metadata_only"],
@@ -48,8 +50,8 @@ def test_the_spy_does_notice_ungrouped_folds(cohort):
 
 
 def test_donors_that_span_given_folds_are_kept_out_of_training_and_counted(cohort):
-    design = plan(cohort, "age", folds="tissue")
-    assert "left out of training" in design.notes[-1]
+    design = plan_folds(cohort, "age", PlanOptions(folds="tissue"))
+    assert "left out of training" in plan_notes(design)[-1]
     assert sum(len(fold.test) for fold in design.folds) == cohort.n_obs
 
 

@@ -1,6 +1,7 @@
 import anndata
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
@@ -131,3 +132,44 @@ def test_a_group_that_splits_donors_is_not_said_to_score_new_donors(cohort):
     result = bulkrna.evaluate(cohort, "age", methods="ridge", group="plate")
     assert "donors span folds" in result.warnings[0]
     assert "not new donors" in result.verdict[0]
+
+
+def test_a_claim_about_new_studies_carries_how_studies_differ():
+    for n_studies in (3, 6):
+        adata = bulkrna.simulate(300, 100, 1, n_studies)
+        adata.obs["age"] += 25 * (adata.obs["study"] == "sim_study_1")
+        result = bulkrna.evaluate(adata, "age", folds="study", methods="ridge", audit=False)
+        each, interval = result.by_group["mae"], result.scores.loc[0, ["mae_low", "mae_high"]].tolist()
+        over_studies = stats.t.interval(0.95, n_studies - 1, each.mean(), stats.sem(each))
+        assert interval == pytest.approx([each.min(), each.max()] if n_studies == 3 else over_studies)
+        assert f"from {each.min():.2f} to {each.max():.2f} in the {n_studies}" in result.verdict[0]
+
+
+def test_a_perfect_record_on_few_samples_keeps_its_doubt():
+    adata = bulkrna.simulate(34, 40, 1, 1)
+    adata.obs = adata.obs[[]].assign(label=["ill", "well"] * 17)
+    adata.X[::2, :10] = adata.X[::2, :10] * 50 + 500
+    row = bulkrna.evaluate(adata, "label", positive="ill", methods="ridge", audit=False).scores.iloc[0]
+    assert (row["sensitivity"], row["auroc"]) == (1, 1)
+    assert row["sensitivity_low"] == pytest.approx(stats.binomtest(17, 17).proportion_ci(method="wilson").low)
+    assert row["auroc_low"] < 0.95
+
+
+def test_a_study_that_is_all_called_positive_is_named_despite_its_auroc():
+    adata = bulkrna.simulate(240, 100, 1)
+    adata.obs["ill"] = ill = adata.obs["donor"].cat.codes % 2 == 0
+    shifted = adata.obs["study"] == "sim_study_2"
+    adata.X = np.log1p(adata.X).astype("float32")
+    adata.X[:, :15] += (1.5 * ill + 4 * shifted).to_numpy()[:, None]
+    result = bulkrna.evaluate(
+        adata, "ill", positive="True", unit="ln", methods="ridge", folds="study", audit=False
+    )
+    assert result.scores.loc[0, "auroc"] > 0.8
+    assert "in sim_study_2 every sample is called True, so specificity is 0.00" in result.warnings[0]
+
+
+def test_a_result_shows_itself_in_a_notebook_with_labels_as_text(cohort):
+    cohort.obs["<b>age"] = cohort.obs.pop("age")
+    page = bulkrna.evaluate(cohort, "<b>age", methods="ridge", audit=False)._repr_html_()
+    assert "<td>ridge</td>" in page
+    assert "predicts &lt;b&gt;age" in page

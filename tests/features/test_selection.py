@@ -12,6 +12,7 @@ from bulkrna.features import links
 from bulkrna.features.gene_lists import read_gene_list, read_gene_sets
 from bulkrna.features.gene_sets import GeneSetScores
 from bulkrna.features.selection import LinkedGenes, ListedGenes, RandomGenes, RankedGenes
+from bulkrna.tasks import task_named
 
 
 def logged(**genes):
@@ -26,15 +27,19 @@ def noise(monkeypatch):
 
 def test_correlations_agree_with_scikit_learn(noise):
     y, classes = noise[:, 0] - noise[:, 1], np.resize(["a", "b", "c"], 80)
-    np.testing.assert_allclose(links.correlation(noise, y, "regression"), np.abs(r_regression(noise, y)))
-    share = links.correlation(noise, classes, "classification") ** 2
+    np.testing.assert_allclose(
+        links.correlation(noise, y, task_named("regression")), np.abs(r_regression(noise, y))
+    )
+    share = links.correlation(noise, classes, task_named("classification")) ** 2
     np.testing.assert_allclose(share / (1 - share) * 77 / 2, f_classif(noise, classes)[0])
 
 
 def test_mutual_information_agrees_with_scikit_learn_on_quartiles(noise):
     y, quartile = noise[:, 0] ** 2, lambda values: pd.qcut(values, 4, labels=False)
     expected = [mutual_info_score(quartile(y), quartile(gene)) for gene in noise.T]
-    np.testing.assert_allclose(links.mutual_information(noise, y, "regression"), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        links.mutual_information(noise, y, task_named("regression")), expected, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize(("shares", "best"), [((1, 0, 0), "wide"), ((0, 1, 0), "line"), ((0, 0, 1), "bowl")])

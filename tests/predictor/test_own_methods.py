@@ -21,7 +21,7 @@ def test_an_estimator_is_fitted_and_saved(cohort, tmp_path, method):
     model = bulkrna.fit(cohort, "age", method=method, folds=2)
     model.save(tmp_path / "model")
     loaded = bulkrna.load_model(tmp_path / "model")
-    assert (loaded.about["method"], loaded.estimator[-1].alpha) == ("Ridge", 30)
+    assert (loaded.card.method, loaded.estimator[-1].alpha) == ("Ridge", 30)
     np.testing.assert_allclose(
         loaded.predict(cohort)["prediction"], model.estimator.predict(cohort), atol=1e-4
     )

@@ -53,7 +53,7 @@ def test_the_offset_and_depth_of_logged_counts_are_undone(clock, new, offset, un
 
 def test_a_unit_that_cannot_be_established_or_is_wrong_is_refused(clock, new):
     logs = np.log2(cpm(new) / 37 + 1)
-    with pytest.raises(InputError, match=r"unknown base.*--unit"):
+    with pytest.raises(InputError, match=r"unknown base.*`unit`"):
         bulkrna.predict(clock, in_unit(new, logs))
     with pytest.raises(InputError, match="conversion cannot be trusted"):
         bulkrna.predict(clock, in_unit(new, logs, "ln"))
@@ -87,7 +87,7 @@ def test_missing_genes_are_predicted_better_than_by_their_mean(clock, new):
     whole = bulkrna.predict(clock, new)["prediction"]
     filled = r2_score(whole, bulkrna.predict(clock, new[:, kept])["prediction"])
     assert filled > r2_score(whole, clock.estimator.predict(new[:, kept])) + 0.02
-    with pytest.raises(InputError, match="--genes-of"):
+    with pytest.raises(InputError, match="`genes_of`"):
         bulkrna.predict(clock, new[:, :100])
 
 
@@ -135,5 +135,5 @@ def test_a_missing_value_counts_as_a_missing_gene(clock, new):
     assert table["prediction"][0] == pytest.approx(without["prediction"][0], abs=1e-2)
     assert table["unusual"].tolist() == [False, True, False, False, False]
     logs[:, :200] = np.nan
-    with pytest.raises(InputError, match="--genes-of"):
+    with pytest.raises(InputError, match="`genes_of`"):
         bulkrna.predict(clock, in_unit(new[:5], logs, "log2"))

@@ -56,8 +56,8 @@ def test_a_saved_model_is_whole(clock, saved, new):
     loaded = bulkrna.load_model(saved)
     pd.testing.assert_frame_equal(bulkrna.predict(loaded, new), bulkrna.predict(clock, new))
     pd.testing.assert_frame_equal(loaded.genes, clock.genes)
-    assert (loaded.about, loaded.provenance) == (clock.about, clock.provenance)
-    assert loaded.about["scores"]["r2"] == clock.evaluation.scores.loc[0, "r2"]
+    assert (loaded.card, loaded.provenance) == (clock.card, clock.provenance)
+    assert loaded.card.scores["r2"] == clock.evaluation.scores.loc[0, "r2"]
     assert b"sim_donor" not in saved.read_bytes()
 
 
@@ -99,7 +99,7 @@ def test_a_model_carries_its_encoder_and_weights(cohort, tmp_path):
     pd.testing.assert_frame_equal(bulkrna.predict(loaded, cohort), expected, atol=1e-4)
     assert "bulkrna/bundled" not in loaded.estimator[-1].weights.paths[0].as_posix()
     assert "but the encoder saw" in str(loaded)
-    assert "new donors" not in loaded.about["verdict"][0]
+    assert "new donors" not in loaded.card.verdict[0]
 
 
 @pytest.mark.parametrize(

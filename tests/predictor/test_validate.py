@@ -60,3 +60,24 @@ def test_donors_are_recognised_by_the_column_that_grouped_the_training_data(coho
     cohort.obs_names = "again_" + cohort.obs_names
     assert bulkrna.validate(model, cohort, "age").scores.loc[0, "scoring"] == "training donors"
     assert bulkrna.validate(model, cohort, "age", unrelated=True).scores.loc[0, "scoring"] == "external"
+
+
+def test_a_sample_has_one_acceleration_whatever_its_company(clock, new):
+    whole = bulkrna.validate(clock, new, "age").acceleration.set_index("sample")["acceleration"]
+    for rows in (slice(0, 1), slice(0, 12)):
+        few = bulkrna.validate(clock, new[rows], "age").acceleration
+        np.testing.assert_allclose(few["acceleration"], whole[few["sample"]], atol=1e-3)
+
+
+def test_a_model_leads_with_its_score_in_a_new_study(clock):
+    held_out = section(clock.evaluation, "Audit: held-out studies").table["MAE"].iloc[-1]
+    assert str(clock).index(f"In a new study, expect MAE {held_out:.3f}") < str(clock).index(
+        "Cross-validated"
+    )
+
+
+def test_a_model_predicts_an_ordinary_anndata_and_nothing_below_zero(cohort):
+    cohort.obs["dose"] = (cohort.obs["age"] - 45).clip(lower=0)
+    model = bulkrna.fit(cohort, "dose", method="ridge", folds=3, study="none")
+    cohort.uns.clear()
+    assert model.predict(cohort)[["prediction", "lower"]].min().tolist() == [0, 0]

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from tqdm import trange
 
-from bulkrna.cohort.metadata import find_column, role_labels
-from bulkrna.cohort.scores import METRIC_NAMES
-from bulkrna.evaluation.design import Design
+from bulkrna.cohort.metadata import as_labels, find_columns
 from bulkrna.evaluation.folds import stratified_folds
-from bulkrna.evaluation.runner import OK, Outcome, run
+from bulkrna.evaluation.plan import CVPlan, LabelledCohort
+from bulkrna.evaluation.runner import MethodRun, run_folds
 from bulkrna.evaluation.store import RunStore
-from bulkrna.evaluation.summary import lead_metric, plain_scores
-from bulkrna.sections import Section
+from bulkrna.evaluation.summary import plain_scores
+from bulkrna.findings import PermutationTest
 
 
 def shuffle_among_donors(
@@ -25,7 +24,7 @@ def shuffle_among_donors(
     """
     blocks: dict[tuple, list[np.ndarray]] = {}
     for rows in pd.Series(donors).groupby(donors).indices.values():
-        size = len(rows) if len(set(y[rows])) > 1 else 0
+        size = len(rows) if len(np.unique(y[rows])) > 1 else 0
         blocks.setdefault((studies[rows[0]], size), []).append(rows)
     shuffled = y.copy()
     for members in blocks.values():
@@ -34,39 +33,36 @@ def shuffle_among_donors(
     return shuffled
 
 
-def permutation_section(
-    design: Design, outcome: Outcome, n_permutations: int, seed: int, store: RunStore | None, jobs: int
-) -> Section:
+def permutation_test(
+    cohort: LabelledCohort, run: MethodRun, n_permutations: int, seed: int, store: RunStore | None, jobs: int
+) -> PermutationTest:
     """Score the method on shuffled labels. It is fitted again each time, unless it is a saved model."""
-    obs, name, lead = design.adata.obs, outcome.entry.name, lead_metric(design)
-    column = find_column(obs, "study")
-    studies = role_labels(obs, "study").fillna("").to_numpy()
-    rng, null = np.random.default_rng(seed), []
-    for index in trange(n_permutations, desc=f"Permuting {name}", delay=2, leave=False):
-        y = shuffle_among_donors(design.target.y, design.donors.codes, studies, rng)
-        shuffled, predicted = replace(design, target=replace(design.target, y=y), others=None), outcome
-        if design.drawn:  # folds balanced for the real labels alone would handicap the shuffles
-            shuffled = replace(
-                shuffled, folds=stratified_folds(obs, shuffled.target, design.donors, len(design.folds), seed)
-            )
-        if not design.external:
-            entry = replace(
-                outcome.entry, choice=replace(outcome.entry.choice, name=f"{name} (shuffle {index})")
-            )
-            (predicted,) = run(shuffled, [entry], store, jobs, progress=False)
-        if predicted.status == OK:
-            null.append(plain_scores(shuffled, predicted.table())[lead])
-    observed, scores = plain_scores(design, outcome.table())[lead], pd.Series(null, dtype=float).dropna()
-    as_good = (scores <= observed if lead == "mae" else scores >= observed).sum()
-    row = {
-        "Method": name,
-        METRIC_NAMES[lead]: observed,
-        "Shuffled mean": scores.mean(),
-        "Shuffled lowest": scores.min(),
-        "Shuffled highest": scores.max(),
-        "Shuffles": len(scores),
-        "p": (1 + as_good) / (1 + len(scores)),
-    }
-    text = "Labels are shuffled among donors"
-    text += f" within each {column}, so what the {column} gives away counts as chance." if column else "."
-    return Section("Audit: permutation test", text, pd.DataFrame([row]))
+    obs, lead, column = cohort.adata.obs, cohort.lead_metric, _finest_study_column(cohort)
+    studies = as_labels(obs[column]).fillna("").to_numpy() if column else np.zeros(len(obs))
+    rng, scores, failure = np.random.default_rng(seed), [], ""
+    for index in trange(n_permutations, desc=f"Permuting {run.name}", delay=2, leave=False):
+        y = shuffle_among_donors(cohort.target.y, cohort.donors.codes, studies, rng)
+        shuffled, predicted = replace(cohort, target=replace(cohort.target, y=y)), run
+        if isinstance(shuffled, CVPlan):
+            folds = shuffled.folds
+            if shuffled.stratified:  # folds balanced for the real labels alone would handicap the shuffles
+                folds = stratified_folds(obs, shuffled.target, cohort.donors, len(folds), seed)
+            shuffled = replace(shuffled, folds=folds, unscored=None)
+            (predicted,) = run_folds(shuffled, [run.again(f"shuffle {index}")], store, jobs, progress=False)
+        if predicted.finished:
+            scores.append(plain_scores(shuffled, predicted.scored)[lead.key])
+        else:
+            failure = predicted.note
+    observed, null = plain_scores(cohort, run.scored)[lead.key], pd.Series(scores, dtype=float).dropna()
+    as_good = (lead.direction * null >= lead.direction * observed).sum()
+    p = np.nan if np.isnan(observed) else (1 + as_good) / (1 + len(null))
+    return PermutationTest(run.name, observed, null, p, column, failure)
+
+
+def _finest_study_column(cohort: LabelledCohort) -> str | None:
+    """A lab's studies may differ in their labels too. A column with a value for each person is no study."""
+    obs = cohort.adata.obs
+    named = [cohort.adata.uns["study"]] if cohort.options.study else find_columns(obs, "study")
+    sizes = {column: as_labels(obs[column]).nunique() for column in filter(None, named)}
+    usable = [column for column, size in sizes.items() if 1 < size <= cohort.donors.count / 3]
+    return max(usable, key=sizes.__getitem__, default=None)

@@ -1,0 +1,17 @@
+from .cohort.simulation import simulate as simulate
+from .encoders.loading import load_encoder as load_encoder
+from .errors import InputError as InputError
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.result import Evaluation as Evaluation
+from .features.normaliser import Normaliser as Normaliser
+from .methods.pipeline import Method as Method
+from .methods.table import make_method as make_method
+from .modules.base import EncoderModule as EncoderModule
+from .paper.run import run_experiments as run_experiments
+from .predictor.fit import fit as fit
+from .predictor.model import Model as Model
+from .predictor.model import load_model as load_model
+from .predictor.predict import predict as predict
+from .predictor.predict import validate as validate
+from .reading.cohort import read_cohort as read_cohort
+from .training.data import AnnDataModule as AnnDataModule

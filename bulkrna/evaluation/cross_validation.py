@@ -1,0 +1,107 @@
+"""The steps that `evaluate` and `fit` share: plan the folds, run the methods, score and audit."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from anndata import AnnData
+
+from bulkrna.errors import InputError
+from bulkrna.evaluation.acceleration import column_to_compare, expected_line
+from bulkrna.evaluation.analyses import analyse, ranked_runs
+from bulkrna.evaluation.audit.run import audit_run
+from bulkrna.evaluation.calls import failed_threshold
+from bulkrna.evaluation.cluster import dask_cluster
+from bulkrna.evaluation.encoder_controls import encoder_overlap, noting_overlap, with_controls
+from bulkrna.evaluation.plan import CVPlan, plan_folds
+from bulkrna.evaluation.record import config_of
+from bulkrna.evaluation.result import Evaluation
+from bulkrna.evaluation.runner import MethodRun, run_folds
+from bulkrna.evaluation.store import RunStore
+from bulkrna.evaluation.summary import scores_table
+from bulkrna.files import locked
+from bulkrna.findings import UnreadOptions
+from bulkrna.methods.context import MethodContext
+from bulkrna.methods.spec import MethodSpec, along_labelled_samples
+from bulkrna.options import CrossValidationOptions
+from bulkrna.report.wording import plan_notes
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def cross_validation(
+    adata: AnnData,
+    specs: Sequence[MethodSpec],
+    options: CrossValidationOptions,
+    *,
+    labelled: Sequence[int] = (),
+    folder: Path | None = None,
+    audit: bool = True,
+    for_model: bool = False,
+) -> Iterator[Evaluation]:
+    """Cross-validate methods. No other run can write to `folder` until the block ends.
+
+    Args:
+        labelled: Smaller numbers of training samples to score each method with too.
+        for_model: Score the methods as they would be saved: calibrated, without controls, and keeping
+            each fold's fitted estimator.
+    """
+    plan = plan_folds(adata, options.target, options)
+    _check(plan, options, labelled)
+    for note in plan_notes(plan):
+        logger.info(note)
+    context = MethodContext(plan.task, options, folder)
+    context.check(plan.adata, plan.target.columns)
+    if options.encoder is not None:
+        context.loaded_encoder.check(plan.adata)
+        logger.info(seen := context.loaded_encoder.seen(plan.adata, options.group))
+        specs = specs if for_model else with_controls(specs, context)
+    runs = [
+        MethodRun.of(spec, context, for_model) for spec in [*specs, *along_labelled_samples(specs, labelled)]
+    ]
+    config = config_of(options, context, plan, specs, runs)
+
+    with ExitStack() as held:
+        store, jobs = None, options.jobs or (-1 if options.dask else 1)
+        if options.dask:
+            held.enter_context(dask_cluster(options.dask))
+        if folder is not None:
+            held.enter_context(locked(folder))
+            store = RunStore(folder, config, options.overwrite, options.input_paths())
+        runs = run_folds(plan, runs, store, jobs, keep_fitted=for_model)
+        if options.encoder is not None:
+            runs = noting_overlap(runs, context.loaded_encoder, seen)
+
+        scores = scores_table(plan, runs, options.seed, _scoring(plan))
+        ranked = ranked_runs(runs, scores)
+        lines = {run.name: expected_line(plan, run) for run in ranked if plan.task.has_residuals}
+        findings, acceleration = analyse(plan, ranked, scores, options, lines, options.seed)
+        if options.encoder is not None:
+            findings.append(encoder_overlap(plan, runs, seen))
+        if unread := context.unread_options():
+            findings.append(UnreadOptions(unread))
+        refit = None
+        if ranked and ranked[0].spec.reads_genes:
+            if plan.held_out:
+                findings += failed_threshold(plan, ranked[0], plan.fold_names(), usual=None)
+            audited, refit = audit_run(
+                plan, ranked[0], audit, options.permutations, options.seed, store, jobs
+            )
+            findings += audited
+        yield Evaluation(plan, runs, scores, config, findings, acceleration, refit)
+
+
+def _check(plan: CVPlan, options: CrossValidationOptions, labelled: Sequence[int]) -> None:
+    column_to_compare(plan, options)
+    if options.jobs == 0:
+        raise InputError("--jobs cannot be 0: give 1 or more, or -1 for every core.")
+    if max(labelled, default=0) > (most := min(len(fold.train) for fold in plan.folds)):
+        raise InputError(f"A fold has only {most} training samples: keep --labelled at or below that.")
+
+
+def _scoring(plan: CVPlan) -> str:
+    if plan.held_out:
+        return f"mean over {plan.held_out}"
+    return "mean over folds" if plan.task.scored_within_folds else "pooled"

@@ -1,0 +1,70 @@
+"""Cross-validate methods on a cohort and write the results."""
+
+import logging
+from pathlib import Path
+
+from anndata import AnnData
+
+from bulkrna.errors import InputError
+from bulkrna.evaluation.cross_validation import cross_validation
+from bulkrna.evaluation.result import Evaluation
+from bulkrna.files import write_csv, write_text
+from bulkrna.keywords import takes
+from bulkrna.methods.spec import read_specs
+from bulkrna.methods.table import DEFAULT_METHODS
+from bulkrna.options import EvaluateOptions, ReadOptions
+from bulkrna.reading import read_cohort
+
+logger = logging.getLogger(__name__)
+
+
+@takes(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Evaluation:
+    """Score methods by their predictions for samples, and donors, that they were not fitted on.
+
+    The data is not changed. A method that fails does not raise: see `Evaluation.failed`.
+    """
+    if options.wandb and options.out is None:
+        raise InputError("Logging to W&B needs a folder for its files: pass --out.")
+    return evaluate_cohort(read_cohort(options.data, **options.values_of(ReadOptions)), options)
+
+
+def evaluate_cohort(adata: AnnData, options: EvaluateOptions) -> Evaluation:
+    specs = read_specs(DEFAULT_METHODS if options.methods is None else options.methods)
+    folder = None if options.out is None else Path(options.out)
+    with cross_validation(
+        adata, specs, options, labelled=options.labelled, folder=folder, audit=options.audit
+    ) as result:
+        if folder is not None:
+            _write_tables(result, folder)
+            if options.report:
+                _write_report(result, folder, options.wandb)
+    return result
+
+
+def _write_tables(result: Evaluation, folder: Path) -> None:
+    write_csv(folder / "predictions.csv", result.predictions)
+    write_csv(folder / "scores.csv", result.scores)
+    further = {
+        "details": result.details,
+        "scores_by_group": result.by_group,
+        "acceleration": result.acceleration,
+    }
+    for name, table in further.items():
+        if table is not None and len(table):
+            write_csv(folder / f"{name}.csv", table)
+        else:  # an earlier form of this run may have had it
+            (folder / f"{name}.csv").unlink(missing_ok=True)
+
+
+def _write_report(result: Evaluation, folder: Path, wandb: bool) -> None:
+    from bulkrna.report.evaluation import render_report, report_blocks  # imports matplotlib
+
+    logger.info("Drawing the report.")
+    blocks = report_blocks(result)
+    write_text(folder / "report.html", render_report(result, blocks))
+    if wandb:
+        from bulkrna.report.tracking import log_to_wandb
+
+        log_to_wandb(result, blocks, folder)
+    logger.info("Wrote %s.", folder / "report.html")

@@ -1,0 +1,211 @@
+"""Deciding who is predicted from whom: the labelled samples, their donors and the folds."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from bulkrna.cohort.conditions import meets
+from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.metadata import Donors, as_labels, find_donors, resolve_column, study_labels
+from bulkrna.cohort.splits import holdout
+from bulkrna.errors import InputError
+from bulkrna.evaluation.folds import Fold, given_folds, stratified_folds
+from bulkrna.options import LabelOptions, PlanOptions
+from bulkrna.tasks import Metric, Target, Task, read_target
+
+NAMES_FOLDS = r"(?i)cv|(.*[\W_]|cv|k)?(fold|split|partition)s?([\W_]?(id|no|number|index))?"
+
+
+@dataclass(frozen=True)
+class LabelledCohort:
+    """Samples whose predictions are scored. As it stands, it is a cohort that validates a saved model.
+
+    Attributes:
+        adata: The samples. The target is not in their `obs`, so no method can read it.
+        options: How the labels and donors were read and, for a plan, how the folds were made.
+    """
+
+    adata: AnnData
+    target: Target
+    donors: Donors
+    options: LabelOptions
+
+    @property
+    def task(self) -> Task:
+        return self.target.task
+
+    @property
+    def studies(self) -> pd.Series | None:
+        """Each sample's lab or study, if there are several."""
+        return study_labels(self.adata)
+
+    @property
+    def held_out(self) -> str | None:
+        """The column whose groups, such as studies, are held out whole and scored one by one."""
+        return None
+
+    @property
+    def lead_metric(self) -> Metric:
+        return self.task.metrics_between_studies[0] if self.held_out else self.task.metrics[0]
+
+    @property
+    def cross_validated(self) -> bool:
+        return False
+
+    def scored_apart(self) -> list[np.ndarray]:
+        """Return the sets of rows that are each scored on their own, the scores being averaged."""
+        return [np.arange(self.adata.n_obs)]
+
+    def fold_names(self) -> np.ndarray:
+        return np.full(self.adata.n_obs, "external", dtype=object)
+
+
+@dataclass(frozen=True)
+class Unscored:
+    """Samples that `--where` keeps out of training and scoring, but that are still predicted.
+
+    Attributes:
+        rows_by_fold: For each fold, the samples whose donors its model has not seen and that it predicts.
+    """
+
+    adata: AnnData
+    y: np.ndarray
+    donors: np.ndarray
+    rows_by_fold: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class CVPlan(LabelledCohort):
+    """A labelled cohort with the folds of its cross-validation.
+
+    Attributes:
+        fold_column: The column that gave the folds, if they were not drawn.
+        split_donors: How many donors `--group` lets be both trained on and tested.
+    """
+
+    options: PlanOptions
+    folds: list[Fold] = field(default_factory=list)
+    fold_column: str | None = None
+    unscored: Unscored | None = None
+    split_donors: int = 0
+
+    @property
+    def held_out(self) -> str | None:
+        # One donor cannot be scored alone, so leaving each out in turn is pooled.
+        pooled = re.fullmatch(NAMES_FOLDS, self.fold_column or "fold") or len(self.folds) >= self.donors.count
+        return None if pooled else self.fold_column
+
+    @property
+    def cross_validated(self) -> bool:
+        return True
+
+    @property
+    def stratified(self) -> bool:
+        """Whether the folds were drawn to balance the target."""
+        return self.fold_column is None and self.options.test_size is None
+
+    def scored_apart(self) -> list[np.ndarray]:
+        tests = [fold.test for fold in self.folds]
+        return tests if self.held_out or self.task.scored_within_folds else [np.sort(np.concatenate(tests))]
+
+    def fold_names(self) -> np.ndarray:
+        name_n = np.full(self.adata.n_obs, None, dtype=object)
+        for fold in self.folds:
+            name_n[fold.test] = fold.name
+        return name_n
+
+
+def plan_folds(adata: AnnData, target: str, options: PlanOptions | None = None) -> CVPlan:
+    """Split a cohort into folds in which no donor is both trained on and tested.
+
+    Raises:
+        InputError: If a column is missing, or the cohort or one of its classes is too small to split.
+    """
+    options = options or PlanOptions()
+    chosen = meets(adata.obs, options.where)
+    labels = read_target(adata.obs[chosen], target, options)
+    # Donors are linked before any sample goes, since that one may be the link.
+    everyone = find_donors(adata, options.group)
+    if labels.name in everyone.columns:
+        raise InputError(
+            f"Target {labels.name!r} also groups the folds: pass --group COLUMN or --group none."
+        )
+    rows = np.flatnonzero(chosen)[labels.labelled]
+    cohort = labelled_cohort(adata, rows, labels, everyone, options)
+    plan = _with_folds(CVPlan(cohort.adata, labels, cohort.donors, options))
+    for fold in plan.folds:
+        if not labels.task.can_learn_from(labels.y[fold.train]):
+            raise InputError(
+                f"Without fold {fold.name!r}, fewer than two values of {labels.name!r} are left to learn "
+                "from: choose other --folds."
+            )
+    if options.group is not None:
+        found_n = find_donors(adata).codes[rows]
+        split = set().union(*(np.intersect1d(found_n[fold.train], found_n[fold.test]) for fold in plan.folds))
+        plan = replace(plan, split_donors=len(split))
+    if labels.task.has_residuals and as_labels(adata.obs[labels.name])[~chosen].notna().any():
+        return replace(plan, unscored=_unscored(adata, ~chosen, everyone, plan))
+    return plan
+
+
+def labelled_cohort(
+    adata: AnnData, rows: np.ndarray, target: Target, donors: Donors, options: LabelOptions
+) -> LabelledCohort:
+    """Take the rows that `target` labels, hide it, and settle which column names their studies."""
+    cohort, donors = _without_target(adata, rows, target), replace(donors, codes=donors.codes[rows])
+    if options.study is None:
+        studies = study_labels(cohort, donors.codes)
+        cohort.uns["study"] = "" if studies is None else studies.name
+    elif options.study.lower() == "none":
+        cohort.uns["study"] = ""
+    elif (column := resolve_column(adata.obs, options.study, "--study")) in target.columns:
+        raise InputError(f"Target {column!r} cannot name the studies too: choose another --study.")
+    else:
+        cohort.uns["study"] = column
+    return LabelledCohort(cohort, target, donors, options)
+
+
+def _without_target(adata: AnnData, rows: np.ndarray, target: Target) -> AnnData:
+    adata = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
+    return AnnData(adata.X, adata.obs.drop(columns=list(target.columns)), adata.var, dict(adata.uns))
+
+
+def _with_folds(plan: CVPlan) -> CVPlan:
+    obs, donors, folds, test_size = (
+        plan.adata.obs,
+        plan.donors,
+        str(plan.options.folds),
+        plan.options.test_size,
+    )
+    if test_size is not None:
+        if folds != "5":
+            raise InputError("--test-size replaces the folds, so it cannot go with --folds: drop one.")
+        if not 0 < test_size < len(obs):
+            raise InputError(f"A test set of {test_size} from {len(obs)} samples cannot be drawn: lower it.")
+        split = holdout(len(obs), donors.codes, test_size / len(obs), plan.options.seed)
+        return replace(plan, folds=[Fold("test", *split)])
+    if folds.lstrip("-").isdigit():
+        return replace(plan, folds=stratified_folds(obs, plan.target, donors, int(folds), plan.options.seed))
+    if folds in plan.target.columns:
+        raise InputError(f"Target {folds!r} cannot give the folds too: choose other --folds.")
+    column = resolve_column(obs, folds, "--folds")
+    return replace(plan, folds=given_folds(obs[column], donors), fold_column=column)
+
+
+def _unscored(adata: AnnData, left_out: np.ndarray, everyone: Donors, plan: CVPlan) -> Unscored:
+    labels = plan.task.read(adata.obs, plan.target.name, plan.options)
+    rows = np.flatnonzero(left_out & labels.labelled)
+    donors, no_fold = everyone.codes[rows], len(plan.folds)
+    fold_n = np.where(np.isin(donors, plan.donors.codes), no_fold, donors % len(plan.folds))
+    for index, fold in enumerate(plan.folds):
+        fold_n[np.isin(donors, plan.donors.codes[fold.test])] = index
+    # A model that knew their study would set them apart from that study's held-out samples.
+    for index, fold in enumerate(plan.folds if plan.held_out else []):
+        inside_n = as_labels(adata.obs[plan.held_out]).to_numpy()[rows] == fold.name
+        fold_n[inside_n] = np.where(np.isin(donors[inside_n], plan.donors.codes[fold.train]), no_fold, index)
+    rows_by_fold = [np.flatnonzero(fold_n == index) for index in range(len(plan.folds))]
+    y = labels.y[left_out[labels.labelled]]
+    return Unscored(_without_target(adata, rows, labels), y, donors, rows_by_fold)

@@ -1,1 +1,0 @@
-"""Several comparisons of methods, run together under the paper's protocol and the grouped one."""

@@ -1,0 +1,167 @@
+"""What the checks find, as plain facts. `report/` puts them into words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+# The method that paired differences are taken against.
+BASELINE = "ridge"
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Whether the best method clearly beats chance, allowing for its being the best of `n_methods`."""
+
+    method: str
+    clear: bool
+    n_methods: int
+
+
+@dataclass(frozen=True)
+class Confounder:
+    """What one thing other than the genes says of the target.
+
+    Attributes:
+        source: A column's values, whether a column is blank, or a measure of the expression matrix.
+        samples: How many samples have it.
+        alone: Its cross-validated score, by the task's first metric.
+        notable: That is beyond luck, and a good part of what the method scores.
+        within: The method's mean score inside its groups, weighted by their sizes; `groups` has each.
+    """
+
+    name: str
+    source: Literal["column", "blanks", "matrix"]
+    samples: int
+    alone: float
+    notable: bool
+    within: float
+    groups: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Confounding:
+    """Everything that was screened, strongest first, or None if there are too few donors to score any."""
+
+    method: str
+    confounders: Sequence[Confounder] | None
+
+
+@dataclass(frozen=True)
+class HeldOutScores:
+    """A method's scores in each study when fitted without it, and in the usual cross-validation."""
+
+    method: str
+    column: str
+    scores: pd.DataFrame
+    usual_scores: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class StudiesNotRefitted:
+    """No refit on held-out studies was scored: the folds already `kept_whole`, or it met a `failure`."""
+
+    kept_whole: bool = False
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    """A method's score beside those on labels shuffled among donors, within each `study` if there are any."""
+
+    method: str
+    observed: float
+    shuffled: pd.Series
+    p: float
+    study: str | None
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class NearDuplicates:
+    pairs: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class SexMismatches:
+    """Samples that look like the other sex, or None if that could not be checked."""
+
+    samples: pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class ClassRates:
+    """Each method's sensitivity and specificity for `positive`: overall, then in each study."""
+
+    positive: str
+    study: str | None
+    rates: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class MissedClass:
+    """A class that is called right far less often in one study, or in a new cohort, than `usual`.
+
+    Attributes:
+        only_call: What every sample there was called, if that was one class.
+    """
+
+    study: str | None
+    label: str
+    right: int
+    samples: int
+    usual: float
+    only_call: str | None
+
+
+@dataclass(frozen=True)
+class FailedThreshold:
+    method: str
+    missed: Sequence[MissedClass]
+
+
+@dataclass(frozen=True)
+class AccelerationContrasts:
+    """Each group's `donors`, and its `difference` from the reference with `low` and `high`.
+
+    A difference is NaN where the group cannot be told apart from what it is `adjusted_for`.
+    """
+
+    method: str
+    column: str
+    reference: str
+    adjusted_for: Sequence[str]
+    contrasts: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class EncoderOverlap:
+    """How much of a cohort an encoder has seen, and the methods' scores on the rest if that is enough."""
+
+    seen: object
+    doubtful: bool
+    unseen_scores: pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class NewCohort:
+    """How a cohort that validates a model relates to its training data.
+
+    Attributes:
+        card: The model's card.
+        n_seen: Of `n_labelled` samples, those from training donors. They are scored only if all are.
+        unrelated: The user declared that shared names are coincidences.
+        n_unusual: Scored samples that are unlike the training data.
+    """
+
+    card: object
+    n_labelled: int
+    n_seen: int
+    unrelated: bool
+    n_unusual: int
+
+
+@dataclass(frozen=True)
+class UnreadOptions:
+    names: Sequence[str]

@@ -1,0 +1,74 @@
+"""External validation: a saved model's predictions, scored and audited as a cross-validation's are."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from bulkrna.cohort.metadata import find_donors, resolve_column, role_labels
+from bulkrna.errors import InputError
+from bulkrna.evaluation.acceleration import is_clock
+from bulkrna.evaluation.analyses import analyse
+from bulkrna.evaluation.audit.run import audit_run
+from bulkrna.evaluation.calls import failed_threshold
+from bulkrna.evaluation.plan import LabelledCohort, labelled_cohort
+from bulkrna.evaluation.result import Evaluation
+from bulkrna.evaluation.runner import MethodRun
+from bulkrna.evaluation.summary import scores_table
+from bulkrna.findings import NewCohort
+from bulkrna.methods.spec import MethodSpec
+from bulkrna.options import ValidateOptions
+from bulkrna.predictor.coverage import coverage_section
+from bulkrna.predictor.model import Model
+
+_SEED = 0
+_TRAINING_DONORS = "training donors"
+
+
+def score_externally(
+    model: Model, adata: AnnData, predicted: pd.DataFrame, options: ValidateOptions
+) -> Evaluation:
+    """Score the labelled samples of donors who are new to the model or, if none is, all with a warning."""
+    card, column = model.card, resolve_column(adata.obs, options.target, "--target")
+    labels = card.task_of_model.read_truth(adata.obs, column, options, model.estimator)
+    if not labels.labelled.any():
+        raise InputError(f"Target {column!r} holds no values: choose another --target.")
+    group = options.group or model.donor_column_in(adata)
+    seen_n = model.provenance.seen_donors(adata, group)[labels.labelled] & (not options.unrelated)
+    scored_n = ~seen_n | seen_n.all()
+    rows = np.flatnonzero(labels.labelled)[scored_n]
+    cohort = labelled_cohort(
+        adata, rows, replace(labels, y=labels.y[scored_n]), find_donors(adata, group), options
+    )
+
+    table = predicted.iloc[rows].drop(columns="sample").reset_index(drop=True)
+    note = _TRAINING_DONORS if seen_n.all() else ""
+    run = MethodRun(MethodSpec(card.method), model.estimator, note=note, scored=table)
+    scores = scores_table(cohort, [run], _SEED, note or "external")
+    analysed, acceleration = analyse(cohort, [run], scores, options, {run.name: card.expected_line}, _SEED)
+    studies = None if cohort.studies is None else cohort.studies.fillna("no study").to_numpy()
+    findings = [
+        *analysed,
+        NewCohort(card, len(seen_n), int(seen_n.sum()), options.unrelated, int(table["unusual"].sum())),
+        *failed_threshold(cohort, run, studies, card.recalls or _recalls_of_older_card(model)),
+        *_coverage(model, cohort, table),
+        *audit_run(cohort, run, not note, options.permutations, _SEED)[0],
+    ]
+    return Evaluation(cohort, [run], scores, {"seed": _SEED, "model": asdict(card)}, findings, acceleration)
+
+
+def _recalls_of_older_card(model: Model) -> dict[str, float]:
+    card = model.card
+    if card.positive is None:
+        return {}
+    return {card.positive: card.scores["sensitivity"], f"not {card.positive}": card.scores["specificity"]}
+
+
+def _coverage(model: Model, cohort: LabelledCohort, table: pd.DataFrame) -> list[object]:
+    if model.intervals is None or model.card.range is None:
+        return []
+    studies = role_labels(cohort.adata.obs, "study").to_numpy()
+    bounded = table.assign(truth=cohort.target.y, donor=cohort.donors.codes, study=studies)
+    text = "The model was trained on values from {:g} to {:g}.".format(*model.card.range)
+    return [coverage_section(bounded, cohort.target.name, is_clock(cohort), "this cohort", text)]

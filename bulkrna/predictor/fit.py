@@ -1,0 +1,162 @@
+"""Fit a method on a whole cohort, with its cross-validated score, intervals and genes."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+from sklearn.base import clone
+
+from bulkrna.cohort.provenance import Provenance
+from bulkrna.encoders.frozen import FrozenEncoder
+from bulkrna.errors import InputError, some
+from bulkrna.evaluation.acceleration import expected_line
+from bulkrna.evaluation.calls import recalls
+from bulkrna.evaluation.cross_validation import cross_validation
+from bulkrna.evaluation.record import plain
+from bulkrna.evaluation.result import Evaluation
+from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
+from bulkrna.findings import HeldOutScores
+from bulkrna.genes import match_genes
+from bulkrna.keywords import takes
+from bulkrna.methods.pipeline import fit_with_groups
+from bulkrna.methods.spec import MethodSpec, read_specs
+from bulkrna.options import FitOptions, ReadOptions
+from bulkrna.predictor.card import ModelCard
+from bulkrna.predictor.conversion import as_linear_if_established
+from bulkrna.predictor.drivers import driver_genes
+from bulkrna.predictor.expression_model import ExpressionModel
+from bulkrna.predictor.model import Model
+from bulkrna.predictor.storage import check_storable, holds_model_of
+from bulkrna.predictor.uncertainty import fit_uncertainty
+from bulkrna.reading import read_cohort
+
+logger = logging.getLogger(__name__)
+
+
+@takes(FitOptions)
+def fit(options: FitOptions) -> Model:
+    """Cross-validate a method, then fit it on all labelled samples. The data is not changed."""
+    spec = _spec_of(options.method)
+    _check(options, spec)
+    adata = as_linear_if_established(read_cohort(options.data, **options.values_of(ReadOptions)))
+    if options.genes_of is not None:
+        adata = _on_genes_of(adata, read_cohort(options.genes_of))
+    with cross_validation(adata, [spec], options, for_model=True) as result:
+        cohort, (run,), seed = result.cohort, result.runs, options.seed
+    if not run.finished:
+        raise InputError(f"{run.name} could not be fitted: {run.note}")
+
+    logger.info("Fitting %s on all %d samples.", run.name, cohort.adata.n_obs)
+    estimator = fit_with_groups(clone(run.estimator), cohort.adata, cohort.target.y, cohort.donors.codes)
+    expression = ExpressionModel(seed=seed).fit(cohort.adata)
+    intervals, limits, coverage = fit_uncertainty(result, seed)
+    encoders = [part.module() for part in estimator.get_params().values() if isinstance(part, FrozenEncoder)]
+    if any(encoder.costly for encoder in encoders):
+        logger.info("The genes' effects are not measured, since this encoder would take hours over it.")
+        genes = pd.DataFrame(columns=["gene"])
+    else:
+        genes = driver_genes(run.fitted, cohort.adata, expression, seed)
+    provenance = reduce(
+        or_, (each.provenance for each in encoders), Provenance.of(cohort.adata, options.group)
+    )
+    result = replace(result, runs=[replace(run, fitted=())], findings=[*coverage, *result.findings])
+    model = Model(
+        _card(result, estimator), estimator, expression, limits, intervals, provenance, genes, result
+    )
+    if options.out is not None:
+        _save(model, Path(options.out))
+    return model
+
+
+def _spec_of(method: Any) -> MethodSpec:
+    if hasattr(method, "fit"):
+        return MethodSpec(type(method).__name__, method)
+    by_name = isinstance(method, Mapping) and "name" not in method
+    spec, *others = read_specs(method if by_name else [method])
+    if others:
+        raise InputError("A model holds one method: name one, or compare them first with `evaluate`.")
+    return spec
+
+
+def _check(options: FitOptions, spec: MethodSpec) -> None:
+    if options.test_size is not None:
+        raise InputError("A model's intervals need every sample's error: drop --test-size.")
+    if str(options.encoder).endswith(".h5ad"):
+        raise InputError("An embeddings file cannot embed new samples: pass its checkpoint as --encoder.")
+    if options.out is None:
+        return
+    given = options.input_paths(), options.overwrite
+    what = f"a model of {options.target} by {spec.name}"
+    check_output(options.out, *given, what, lambda path: holds_model_of(path, options.target, spec.name))
+    check_output(beside(options.out, "genes.csv"), *given, "from `fit`", starts_with(r"gene(,symbol,|\r?\n)"))
+    check_output(beside(options.out, "report.html"), *given, "from `fit`", is_report)
+    if hasattr(spec.method, "fit"):
+        check_storable(spec.method)
+
+
+def _on_genes_of(adata: AnnData, other: AnnData) -> AnnData:
+    shared_g = match_genes(other.var_names, adata.var_names) >= 0
+    if not shared_g.any():
+        raise InputError(
+            f"The data ({some(adata.var_names, 2)}) and --genes-of ({some(other.var_names, 2)}) share no "
+            "gene: check the species and the kind of gene id."
+        )
+    logger.info("Training on the %d of %d genes that the other cohort has too.", shared_g.sum(), adata.n_vars)
+    return adata[:, shared_g].copy()
+
+
+def _card(result: Evaluation, estimator: Any) -> ModelCard:
+    cohort, (run,), record, scores = (
+        result.cohort,
+        result.runs,
+        result.config["record"],
+        result.scores.iloc[0],
+    )
+    task, y = cohort.task, cohort.target.y
+    study_column, by_study = cohort.held_out, result.by_group
+    for finding in result.findings:
+        if isinstance(finding, HeldOutScores):
+            study_column, by_study = finding.column, finding.scores
+    study_scores = {
+        metric.key: by_study[metric.key].dropna().tolist()
+        for metric in task.metrics_between_studies
+        if by_study is not None and by_study[metric.key].notna().any()
+    }
+    facts = {
+        "method": run.name,
+        "target": cohort.target.name,
+        "task": task.name,
+        "task_settings": task.settings(),
+        "positive": task.class_of_interest,
+        "threshold": getattr(estimator, "threshold_", None),
+        "donor_columns": cohort.donors.columns,
+        "samples": cohort.adata.n_obs,
+        "donors": cohort.donors.count,
+        "range": task.value_range(y),
+        "simulated": bool(cohort.adata.uns.get("simulated")),
+        "scores": scores.drop("method").astype(object).where(scores.notna(), None).to_dict(),
+        "verdict": [*result.verdict, *result.warnings],
+        "weights": record["weights"],
+        "versions": record["versions"],
+        "study_column": study_column,
+        "study_scores": study_scores,
+        "recalls": recalls(cohort, run.scored),
+        "expected_line": expected_line(cohort, run) if task.has_residuals else None,
+        "floor": 0.0 if task.has_intervals and y.min() >= 0 else None,
+    }
+    return ModelCard(**plain(facts))
+
+
+def _save(model: Model, path: Path) -> None:
+    from bulkrna.report.model import render_model_report  # imports matplotlib
+
+    model.save(path)
+    write_csv(beside(path, "genes.csv"), model.genes)
+    write_text(beside(path, "report.html"), render_model_report(model))
+    logger.info("Wrote %s, %s and %s.", path, beside(path, "genes.csv"), beside(path, "report.html"))

@@ -1,0 +1,79 @@
+"""Apply a saved model to a new cohort, and score it there if the truth is known."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from anndata import AnnData
+
+from bulkrna.errors import InputError
+from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
+from bulkrna.keywords import takes
+from bulkrna.options import ApplyOptions, PredictOptions, ReadOptions, ValidateOptions
+from bulkrna.predictor.model import Model, load_model
+from bulkrna.reading import read_cohort
+
+if TYPE_CHECKING:
+    from bulkrna.evaluation.result import Evaluation
+
+logger = logging.getLogger(__name__)
+
+# What `validate` writes beside the predictions, and how to recognise each.
+_BESIDE = {"scores.csv": starts_with(r"method,.*,weights,status,note\r?\n"), "report.html": is_report}
+
+
+@takes(PredictOptions)
+def predict(options: PredictOptions) -> pd.DataFrame:
+    """Return a row per sample: `sample`, `prediction`, `lower` and `upper` or `p_<class>`, and `unusual`."""
+    if options.key_added is not None and not isinstance(options.data, AnnData):
+        raise InputError("key_added needs an AnnData to add to: pass one, or use the table returned.")
+    _, _, table = _predict(options)
+    if (key := options.key_added) is not None:
+        for column, values in table.set_index("sample").items():
+            name = key if column == "prediction" else f"{key}_{column}"
+            options.data.obs[name] = values.reindex(options.data.obs_names.str.strip()).to_numpy()
+    if options.out is not None:
+        write_csv(options.out, table)
+        for ending in _BESIDE:  # they would pass for the scores of these predictions
+            beside(options.out, ending).unlink(missing_ok=True)
+    return table
+
+
+@takes(ValidateOptions)
+def validate(options: ValidateOptions) -> "Evaluation":
+    """Score a model on a cohort whose `target` is known. Donors that it was trained on are left out."""
+    from bulkrna.predictor.external import score_externally  # plain predictions need not import the methods
+
+    model, adata, table = _predict(options)
+    result, out = score_externally(model, adata, table, options), options.out
+    if out is not None:
+        from bulkrna.report.evaluation import render_report, report_blocks  # imports matplotlib
+
+        if result.acceleration is not None:
+            table = table.merge(result.acceleration[["sample", "acceleration"]], how="left")
+        write_csv(out, table)
+        write_csv(beside(out, "scores.csv"), result.scores)
+        write_text(beside(out, "report.html"), render_report(result, report_blocks(result)))
+        logger.info("Wrote %s and %s.", out, beside(out, "report.html"))
+    return result
+
+
+def _predict(options: ApplyOptions) -> tuple[Model, AnnData, pd.DataFrame]:
+    if options.out is not None:
+        _check_outputs(Path(options.out), options)
+    model = options.model if isinstance(options.model, Model) else load_model(options.model)
+    logger.info(model)
+    adata = read_cohort(options.data, **options.values_of(ReadOptions))
+    table = model.predict(adata)
+    if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
+        logger.warning("%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs)
+    return model, adata, table
+
+
+def _check_outputs(out: Path, options: ApplyOptions) -> None:
+    # A column that the user has added makes the file theirs.
+    holds_predictions = starts_with(r"sample,prediction,.*\bunusual(,acceleration)?\r?\n")
+    check_output(out, options.input_paths(), options.overwrite, "earlier predictions", holds_predictions)
+    for ending, is_ours in _BESIDE.items():
+        check_output(beside(out, ending), options.input_paths(), options.overwrite, "from `predict`", is_ours)

@@ -1,0 +1,67 @@
+"""A result as a terminal or a notebook shows it."""
+
+from html import escape
+
+import numpy as np
+import pandas as pd
+from natsort import natsorted
+
+from bulkrna.report.wording.base import Evaluation
+
+
+def leaderboard(result: Evaluation) -> pd.DataFrame:
+    scores = result.ranked
+    board = pd.DataFrame({"Method": scores["method"]})
+    for key, label in result.cohort.task.metric_labels.items():
+        board[label] = [
+            "" if np.isnan(value) else f"{value:.3f} ({low:.3f} to {high:.3f})"
+            for value, low, high in scores[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
+        ]
+    board["Seconds"] = [f"{seconds:.1f}" if pd.notna(seconds) else "" for seconds in scores["seconds"]]
+    board["Weights"] = scores["weights"]
+    return board.assign(Note=remarks(scores)) if remarks(scores).any() else board
+
+
+def remarks(scores: pd.DataFrame) -> pd.Series:
+    """Return each row's note, after its status if that is not ok."""
+    return (scores["status"] + ": ").where(scores["status"] != "ok", "") + scores["note"]
+
+
+def group_table(result: Evaluation, by_group: pd.DataFrame) -> pd.DataFrame:
+    """Return the lead metric with a row per held-out group and a column per method, then the mean."""
+    table = by_group.pivot(index="group", columns="method", values=result.cohort.lead_metric.key)
+    methods = [name for name in result.ranked["method"] if name in table]
+    table = table.reindex(index=natsorted(table.index), columns=methods)
+    sizes = by_group.groupby("group")["samples"].first()[table.index]
+    table = pd.concat([table, table.mean().to_frame("Mean").T]).rename_axis(columns=None)
+    table.insert(0, "samples", [*sizes, sum(sizes)], allow_duplicates=True)
+    return table.rename_axis(result.cohort.held_out).reset_index(allow_duplicates=True)
+
+
+def as_text(result: Evaluation) -> str:
+    return "\n".join(
+        part
+        if isinstance(part, str)
+        else part.to_string(index=False, float_format="{:.3f}".format, na_rep="-") + "\n"
+        for part in _parts(result)
+    ).rstrip()
+
+
+def as_html(result: Evaluation) -> str:
+    # tex2jax_ignore keeps a notebook from reading dollar signs in users' labels as mathematics.
+    parts = (
+        f"<p>{escape(part)}</p>"
+        if isinstance(part, str)
+        else part.to_html(index=False, float_format="{:.3f}".format, na_rep="-")
+        for part in _parts(result)
+    )
+    return f'<div class="tex2jax_ignore">{"".join(parts)}</div>'
+
+
+def _parts(result: Evaluation) -> list[str | pd.DataFrame]:
+    cohort = result.cohort
+    parts: list[str | pd.DataFrame] = ["Simulated data."] if cohort.adata.uns.get("simulated") else []
+    if result.by_group is not None:
+        parts += [f"{cohort.lead_metric.label} with each {cohort.held_out} held out:"]
+        parts += [group_table(result, result.by_group), f"Means over {cohort.held_out}:"]
+    return [*parts, leaderboard(result), *result.verdict, *result.warnings]

@@ -1,0 +1,72 @@
+"""Words for a saved model, and for how a new cohort relates to it."""
+
+from typing import Any
+
+import pandas as pd
+
+from bulkrna.findings import NewCohort
+from bulkrna.report.wording.base import Evaluation, Wording, describe
+from bulkrna.report.wording.overview import range_over_groups
+
+
+def model_summary(card: Any) -> str:
+    """Describe a `ModelCard`, leading with the score that applies to new data."""
+    labels = card.task_of_model.metric_labels
+    scores = ", ".join(
+        f"{label} {card.scores[key]:.3f}" for key, label in labels.items() if card.scores[key] is not None
+    )
+    samples = "simulated samples" if card.simulated else "samples"
+    span = " from {:g} to {:g}".format(*card.range) if card.range else ""
+    sentences = [
+        f"{card.method} (weights: {card.scores['weights']}) for "
+        f"{card.target}{span}, fitted on {card.samples} "
+        f"{samples} of {card.donors} donors."
+    ]
+    if card.study_scores:
+        expected = ", ".join(
+            f"{labels[key]} {pd.Series(each).mean():.3f} ({range_over_groups(pd.Series(each))})"
+            for key, each in card.study_scores.items()
+        )
+        sentences.append(f"In a new {card.study_column}, expect {expected}.")
+    else:  # earlier releases kept that score only as a sentence
+        sentences += [sentence for sentence in card.verdict if sentence.startswith("With each ")]
+    if card.scores["scoring"] != f"mean over {card.study_column}":
+        doubt = f", but the {note}" if (note := card.scores["note"]) else ""
+        sentences.append(
+            f"Cross-validated within its own cohort ({card.scores['scoring']}): {scores}{doubt}."
+        )
+    if card.positive:
+        sentences.append(f"It predicts {card.positive} from a probability of {card.threshold:.3f}.")
+    return " ".join(sentences)
+
+
+@describe.register
+def _new_cohort(found: NewCohort, result: Evaluation) -> Wording:
+    cohort, notes, warnings = result.cohort, [f"The model: {model_summary(found.card)}"], []
+    coincidence = "If only the names coincide, pass --unrelated."
+    if found.n_seen == found.n_labelled:
+        warnings.append(
+            f"{found.n_seen} of these {found.n_labelled} samples are "
+            f"from training donors, so these scores are "
+            f"optimistic and validate nothing. {coincidence}"
+        )
+    elif found.n_seen:
+        warnings.append(
+            f"{found.n_seen} samples share a name or a donor with the training data, and are left out of the "
+            f"scores. {coincidence}"
+        )
+    elif found.unrelated:
+        notes.append("The cohort was declared unrelated to the training data, so names were not compared.")
+    else:
+        notes.append("No sample or donor is shared with the training data, going by their names.")
+    if not cohort.task.can_learn_from(cohort.target.y):
+        warnings.append(f"Every sample scored is {cohort.target.y[0]}, so most scores are undefined.")
+    if found.n_unusual:
+        warnings.append(
+            f"{found.n_unusual} of the {cohort.adata.n_obs} samples scored are unlike the training data."
+        )
+    if result.acceleration is not None and result.acceleration["acceleration"].isna().all():
+        warnings.append(
+            "This model's file predates saved acceleration lines: fit it again for each sample's."
+        )
+    return Wording(warnings=warnings, notes=notes)

@@ -1,0 +1,151 @@
+"""What an evaluation did, and its headline."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bulkrna.findings import EncoderOverlap, Signal, UnreadOptions
+from bulkrna.keywords import flag_of
+from bulkrna.report.wording.base import Evaluation, Wording, describe, joined, listed, with_headings
+from bulkrna.sections import Curve, Section
+
+
+def put_into_words(result: Evaluation) -> Wording:
+    cohort, warnings = result.cohort, []
+    if split := getattr(cohort, "split_donors", 0):
+        warnings.append(f"--group lets {split} donors span folds, which inflates the scores.")
+    notes = plan_notes(cohort) if cohort.cross_validated else [cohort_note(cohort)]
+    own = Wording(warnings=warnings, notes=notes, sections=[*_curves(result), *_sections_of_methods(result)])
+    return joined([own, *(describe(finding, result) for finding in result.findings)])
+
+
+def plan_notes(plan: Any) -> list[str]:
+    """Say what is predicted from what, and how a `CVPlan` groups and splits the samples."""
+    notes, n_samples = [cohort_note(plan), donors_note(plan)], plan.adata.n_obs
+    if plan.options.where:
+        notes.append(f"Only samples with {' and '.join(plan.options.where)} are trained on and scored.")
+    if plan.options.test_size is not None:
+        notes.append(f"One fixed test set of {len(plan.folds[0].test)} samples is scored.")
+    if (column := plan.fold_column) is not None:
+        notes.append(f"Each of the {len(plan.folds)} values of {column!r} is held out in turn.")
+        if purged := sum(n_samples - len(fold.train) - len(fold.test) for fold in plan.folds):
+            notes.append(
+                f"Some donors span values of {column!r}, so {purged} samples (summed over the folds) were "
+                "left out of training while their donor was being tested."
+            )
+    return notes
+
+
+def cohort_note(cohort: Any) -> str:
+    adata = cohort.adata
+    kind = "simulated samples" if adata.uns.get("simulated") else "samples"
+    return (
+        f"Predicting {cohort.target.name!r} ({cohort.task.name}) for "
+        f"{adata.n_obs} {kind} from {adata.n_vars} "
+        f"genes, read as {adata.uns['unit']}."
+    )
+
+
+def donors_note(cohort: Any) -> str:
+    donors, n_samples = cohort.donors, cohort.adata.n_obs
+    if donors.columns:
+        columns = " and ".join(map(repr, donors.columns))
+        return f"Folds are grouped by {columns}: {donors.count} donors for {n_samples} samples."
+    reason = "No donor, patient or subject column was found"
+    if cohort.options.group:
+        reason = "Grouping is off (--group none)"
+    return f"{reason}, so each of the {n_samples} samples counts as a donor. Repeated donors inflate scores."
+
+
+@describe.register
+def _headline(signal: Signal, result: Evaluation) -> Wording:
+    cohort, lead, method = result.cohort, result.cohort.lead_metric, signal.method
+    row = result.scores.set_index("method").loc[method]
+    if np.isnan(row[lead.key]):
+        return Wording(
+            [f"{method} has no {lead.label} here, since the samples scored together share one label."]
+        )
+    if not cohort.cross_validated and row["note"]:
+        return Wording(
+            ["The model was trained on these donors, so only its cross-validated score can be trusted."]
+        )
+    spread = f"95% interval {row[f'{lead.key}_low']:.2f} to {row[f'{lead.key}_high']:.2f}"
+    if result.by_group is not None:
+        each = result.by_group.loc[result.by_group["method"] == method, lead.key].dropna()
+        spread = range_over_groups(each)
+    weights = "" if row["weights"] == "none" else f" (weights: {row['weights']})"
+    sentence = (
+        f"{method}{weights} predicts {cohort.target.name} {_whom(cohort, row['note'])} with {lead.label} "
+        f"{row[lead.key]:.2f} ({spread})"
+    )
+    if not signal.clear:
+        sentence += ", which is not clearly better than chance"
+        if signal.n_methods > 1:
+            sentence += f" for the best of {signal.n_methods} methods"
+    return Wording(
+        [sentence + (f"; but the {row['note']}, so it may be optimistic." if row["note"] else ".")]
+    )
+
+
+def range_over_groups(scores: pd.Series) -> str:
+    if len(scores) == 1:
+        return "from only one that could be scored, so another may differ widely"
+    return f"from {scores.min():.2f} to {scores.max():.2f} in the {len(scores)} scored"
+
+
+def _whom(cohort: Any, caveat: str) -> str:
+    if not cohort.cross_validated:
+        return "in this cohort"
+    if cohort.held_out:
+        return f"in a new {cohort.held_out}, on average,"
+    if caveat:
+        return "for held-out samples"
+    donors_known = cohort.donors.columns and not cohort.split_donors
+    return "for new donors" if donors_known else "for new samples, not new donors,"
+
+
+@describe.register
+def _encoder(overlap: EncoderOverlap, result: Evaluation) -> Wording:
+    if not overlap.doubtful:
+        return Wording(notes=[str(overlap.seen)])
+    sections = []
+    if overlap.unseen_scores is not None:
+        text = "The same predictions, for the donors who are not on the encoder's record."
+        table = with_headings(overlap.unseen_scores, result.cohort.task)
+        sections.append(Section("Donors new to the encoder", text, table))
+    return Wording(warnings=[str(overlap.seen)], sections=sections)
+
+
+@describe.register
+def _unread(unread: UnreadOptions, result: Evaluation) -> Wording:
+    return Wording(warnings=[f"No method of this run reads {listed(map(flag_of, unread.names))}."])
+
+
+def _curves(result: Evaluation) -> list[Section]:
+    lead = result.cohort.lead_metric
+    points = [
+        {"method": run.name, **run.spec.curve} for run in result.runs if run.finished and run.spec.curve
+    ]
+    if not points:
+        return []
+    return [
+        Section(
+            f"{lead.label} against the number of {axis}",
+            "Each point is a whole cross-validation on the same folds.",
+            rows[["series", "at", lead.key, "weights"]].set_axis(
+                ["Method", axis, lead.label, "Weights"], axis=1
+            ),
+            Curve(axis, lead.label, "Method", log_x=True),
+        )
+        for axis, rows in pd.DataFrame(points).merge(result.scores, on="method").groupby("axis", sort=False)
+    ]
+
+
+def _sections_of_methods(result: Evaluation) -> list[Section]:
+    return [
+        section
+        for run in result.runs
+        if run.finished and result.cohort.cross_validated and hasattr(run.estimator, "sections")
+        for section in run.estimator.sections(run.name, result.cohort.target.y[run.scored.index], run.scored)
+    ]
