@@ -13,10 +13,10 @@ from scipy import sparse
 
 from bulkrna.errors import InputError, some
 from bulkrna.files import atomic_path
-from bulkrna.reading.assembly import new_cohort
 from bulkrna.reading.memory import require_memory
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.orientation import is_known_gene, share
+from bulkrna.reading.tables.assembly import new_cohort
+from bulkrna.reading.tables.orientation import is_known_gene, share
 
 logger = logging.getLogger(__name__)
 

@@ -14,13 +14,13 @@ from bulkrna.cohort.units import check_unit
 from bulkrna.errors import InputError, some
 from bulkrna.genes.table import GeneTable, hgnc
 from bulkrna.reading.checks import check_sample_names, check_values, guess_unit, stated_unit
+from bulkrna.reading.formats.platforms import Platform
 from bulkrna.reading.gene_tables import read_gene_table, rename_genes
 from bulkrna.reading.inputs import Input, read_inputs
 from bulkrna.reading.joining import join_sheets
 from bulkrna.reading.labels import clean_metadata
 from bulkrna.reading.merging import drop_non_genes, keep_genes, merge_genes
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.platforms import Platform
 from bulkrna.reading.sheets import SheetInput, read_sheet
 from bulkrna.reading.stacking import gather, line_up
 

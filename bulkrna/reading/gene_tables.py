@@ -9,10 +9,10 @@ import pandas as pd
 from bulkrna.errors import InputError, some
 from bulkrna.genes.ids import ensembl_id, id_type, is_probe, plain_id
 from bulkrna.genes.table import GeneTable
+from bulkrna.reading.formats.platforms import Platform, as_platform, read_soft_table
 from bulkrna.reading.numbers import MISSING
-from bulkrna.reading.orientation import share
-from bulkrna.reading.platforms import Platform, as_platform, read_soft_table
 from bulkrna.reading.sheets import read_sheet
+from bulkrna.reading.tables.orientation import share
 from bulkrna.reading.text import Text, naming
 from bulkrna.reading.vocabulary import heads_genes, heads_symbols
 

@@ -11,15 +11,15 @@ from anndata import AnnData
 
 from bulkrna.errors import InputError
 from bulkrna.reading.annotated import from_memory, is_zarr, read_stored
-from bulkrna.reading.delimited import read_delimited
 from bulkrna.reading.files import File
 from bulkrna.reading.folders import expression_files, list_files, unpacked
-from bulkrna.reading.frames import read_frame, read_parquet
+from bulkrna.reading.formats.r_objects import read_r_cohort
+from bulkrna.reading.formats.series_matrix import read_series_samples
+from bulkrna.reading.formats.workbooks import read_worksheet
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.r_objects import read_r_cohort
-from bulkrna.reading.series_matrix import read_series_samples
+from bulkrna.reading.tables.delimited import read_delimited
+from bulkrna.reading.tables.frames import read_frame, read_parquet
 from bulkrna.reading.text import Text, naming
-from bulkrna.reading.workbooks import read_worksheet
 
 Input: TypeAlias = str | Path | AnnData | pd.DataFrame
 

@@ -15,8 +15,8 @@ from bulkrna.cohort.matrix import row_chunks
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.errors import some
 from bulkrna.genes.ids import ensembl_id, is_date
-from bulkrna.reading.assembly import new_cohort
 from bulkrna.reading.numbers import MISSING
+from bulkrna.reading.tables.assembly import new_cohort
 from bulkrna.reading.vocabulary import is_non_gene, is_summary
 
 logger = logging.getLogger(__name__)

@@ -11,13 +11,13 @@ import pandas as pd
 from bulkrna.errors import InputError, some
 from bulkrna.reading.files import File
 from bulkrna.reading.folders import sheet_file, unpacked
-from bulkrna.reading.frames import as_cells
-from bulkrna.reading.header import is_footnote, split_header
+from bulkrna.reading.formats.r_objects import read_r_sheet
+from bulkrna.reading.formats.series_matrix import read_series_samples
+from bulkrna.reading.formats.workbooks import read_worksheet
 from bulkrna.reading.labels import tidy
-from bulkrna.reading.r_objects import read_r_sheet
-from bulkrna.reading.series_matrix import read_series_samples
+from bulkrna.reading.tables.frames import as_cells
+from bulkrna.reading.tables.header import is_footnote, split_header
 from bulkrna.reading.text import Text, find_delimiter, naming, refuse_open_quote, split_rows, trimmed
-from bulkrna.reading.workbooks import read_worksheet
 
 logger = logging.getLogger(__name__)
 

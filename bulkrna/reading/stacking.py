@@ -14,10 +14,10 @@ from scipy import sparse
 from bulkrna.cohort.matrix import row_chunks
 from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
-from bulkrna.reading.assembly import new_cohort
 from bulkrna.reading.checks import check_sample_names, guess_unit, stated_unit
 from bulkrna.reading.file_names import distinct_names
 from bulkrna.reading.memory import require_memory
+from bulkrna.reading.tables.assembly import new_cohort
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from bulkrna.commands import main
 from bulkrna.errors import InputError
-from bulkrna.reading import layout, memory, read_cohort
+from bulkrna.reading import memory, read_cohort
+from bulkrna.reading.tables import layout
 
 GOOD = "gene,A,B,C\nTP53,100,2,3\nXIST,4,500,6\nACTB,7,8,900\n"
 

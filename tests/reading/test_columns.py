@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from bulkrna.errors import InputError
-from bulkrna.reading import delimited, read_cohort
+from bulkrna.reading import read_cohort
+from bulkrna.reading.tables import delimited
 
 N_GENES = 60
 NAMINGS = {

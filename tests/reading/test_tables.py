@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bulkrna.errors import InputError
-from bulkrna.reading import delimited, read_cohort
+from bulkrna.reading import read_cohort
+from bulkrna.reading.tables import delimited
 
 AS_SAVED = {
     "byte-order mark": lambda text: "\ufeff" + text,

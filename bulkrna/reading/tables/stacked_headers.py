@@ -2,8 +2,8 @@
 
 from itertools import accumulate, takewhile
 
-from bulkrna.reading.measures import is_measure
 from bulkrna.reading.numbers import is_number
+from bulkrna.reading.tables.measures import is_measure
 from bulkrna.reading.text import COMMENT_MARKS, Row
 
 

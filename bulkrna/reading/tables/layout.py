@@ -9,14 +9,14 @@ from typing import TextIO
 
 from bulkrna.errors import InputError
 from bulkrna.genes.ids import ensembl_id
-from bulkrna.reading.columns import Columns, plan_columns
-from bulkrna.reading.head import Head
-from bulkrna.reading.header import is_footnote, split_header
 from bulkrna.reading.memory import available_memory, require_memory
 from bulkrna.reading.numbers import MISSING, is_number
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.orientation import is_known_gene
-from bulkrna.reading.stacked_headers import merge_header, rows_above
+from bulkrna.reading.tables.columns import Columns, plan_columns
+from bulkrna.reading.tables.head import Head
+from bulkrna.reading.tables.header import is_footnote, split_header
+from bulkrna.reading.tables.orientation import is_known_gene
+from bulkrna.reading.tables.stacked_headers import merge_header, rows_above
 from bulkrna.reading.text import COMMENT_MARKS, Row, Text, find_delimiter, split_rows, trimmed
 from bulkrna.reading.vocabulary import find_metadata, heads_ids, is_summary
 

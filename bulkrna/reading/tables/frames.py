@@ -9,12 +9,12 @@ import pyarrow.parquet
 from anndata import AnnData
 
 from bulkrna.errors import InputError
-from bulkrna.reading.assembly import assemble, empty_matrix
-from bulkrna.reading.columns import plan_columns
-from bulkrna.reading.head import Head
 from bulkrna.reading.memory import require_memory
 from bulkrna.reading.numbers import MISSING
 from bulkrna.reading.options import TableOptions
+from bulkrna.reading.tables.assembly import assemble, empty_matrix
+from bulkrna.reading.tables.columns import plan_columns
+from bulkrna.reading.tables.head import Head
 
 _HEAD_CELLS = 200_000
 _COLUMNS_AT_A_TIME = 512

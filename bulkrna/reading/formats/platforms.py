@@ -13,7 +13,7 @@ import pandas as pd
 from bulkrna.cohort.metadata import is_missing, squash
 from bulkrna.errors import InputError, some
 from bulkrna.genes.ids import ensembl_id, is_date, is_probe
-from bulkrna.reading.orientation import share
+from bulkrna.reading.tables.orientation import share
 from bulkrna.reading.text import Text
 
 logger = logging.getLogger(__name__)

@@ -8,15 +8,15 @@ from scipy import sparse
 
 from bulkrna.errors import InputError, some
 from bulkrna.reading.annotated import from_memory
-from bulkrna.reading.assembly import new_cohort
 from bulkrna.reading.files import File, choose_part
-from bulkrna.reading.frames import as_cells, read_frame
-from bulkrna.reading.measures import choose_measure, is_expression, unit_of_measure
 from bulkrna.reading.options import TableOptions
+from bulkrna.reading.tables.assembly import new_cohort
+from bulkrna.reading.tables.frames import as_cells, read_frame
+from bulkrna.reading.tables.measures import choose_measure, is_expression, unit_of_measure
 from bulkrna.reading.vocabulary import heads_genes, heads_ids, heads_symbols
 
 if TYPE_CHECKING:
-    from bulkrna.reading.r_parsing import RValue
+    from bulkrna.reading.formats.r_parsing import RValue
 
 # The parts of edgeR's, limma's and tximport's lists that hold expression.
 _LIST_ASSAYS = ("counts", "E", "abundance")
@@ -82,7 +82,7 @@ def read_r_sheet(file: File) -> pd.DataFrame:
 
 def _objects(file: File) -> "dict[str, RValue]":
     """Return the file's objects, and those in its plain lists, such as the one that getGEO returns."""
-    from bulkrna.reading.r_parsing import parse_r_file  # rdata imports xarray, which is slow
+    from bulkrna.reading.formats.r_parsing import parse_r_file  # rdata imports xarray, which is slow
 
     objects = parse_r_file(file)
     lists = [value for value in objects.values() if value.type.name == "VEC" and not value.get("class")]

@@ -5,9 +5,9 @@ import re
 from bulkrna.errors import InputError
 from bulkrna.genes.ids import ensembl_id
 from bulkrna.reading import vocabulary
-from bulkrna.reading.head import Head
 from bulkrna.reading.numbers import is_number
-from bulkrna.reading.orientation import is_known_gene, share
+from bulkrna.reading.tables.head import Head
+from bulkrna.reading.tables.orientation import is_known_gene, share
 
 # How pandas, R and people head the row numbers.
 _NUMBERING = re.compile(r"|unnamed.*|\.*\d|x|v1|index|row|n[or]\.?|#", re.IGNORECASE)

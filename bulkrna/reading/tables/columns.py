@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from bulkrna.errors import InputError, some
-from bulkrna.reading import measures, non_samples, vocabulary
+from bulkrna.reading import vocabulary
 from bulkrna.reading.file_names import sample_name
-from bulkrna.reading.head import Head
-from bulkrna.reading.measures import Choice
 from bulkrna.reading.options import TableOptions
-from bulkrna.reading.orientation import genes_are_rows, is_known_gene
-from bulkrna.reading.row_names import find_row_names, numbers_rows
+from bulkrna.reading.tables import measures, non_samples
+from bulkrna.reading.tables.head import Head
+from bulkrna.reading.tables.measures import Choice
+from bulkrna.reading.tables.orientation import genes_are_rows, is_known_gene
+from bulkrna.reading.tables.row_names import find_row_names, numbers_rows
 
 logger = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ import joblib
 import numpy as np
 from anndata import AnnData
 
-from bulkrna.reading.assembly import assemble, empty_matrix
-from bulkrna.reading.blocks import Block, BlockParser
-from bulkrna.reading.layout import Layout, find_layout
 from bulkrna.reading.options import TableOptions
+from bulkrna.reading.tables.assembly import assemble, empty_matrix
+from bulkrna.reading.tables.blocks import Block, BlockParser
+from bulkrna.reading.tables.layout import Layout, find_layout
 from bulkrna.reading.text import Text
 
 _BLOCK_CHARACTERS = 2**22

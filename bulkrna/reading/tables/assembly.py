@@ -9,8 +9,8 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkrna.errors import InputError, some
-from bulkrna.reading.columns import Columns
-from bulkrna.reading.long_tables import find_samples, pivot
+from bulkrna.reading.tables.columns import Columns
+from bulkrna.reading.tables.long_tables import find_samples, pivot
 from bulkrna.reading.vocabulary import find_metadata
 
 logger = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from bulkrna.errors import InputError
 from bulkrna.reading.files import File, choose_part
-from bulkrna.reading.frames import as_cells
 from bulkrna.reading.memory import require_memory
+from bulkrna.reading.tables.frames import as_cells
 from bulkrna.reading.text import Text
 
 # A cell passes through text, which is held twice, on its way to the matrix.

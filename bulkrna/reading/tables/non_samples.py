@@ -11,9 +11,9 @@ import pandas as pd
 from bulkrna.cohort.metadata import squash
 from bulkrna.errors import some
 from bulkrna.reading import vocabulary
-from bulkrna.reading.head import Head
-from bulkrna.reading.measures import is_expression, is_measure, split_heading
-from bulkrna.reading.orientation import is_sample_name
+from bulkrna.reading.tables.head import Head
+from bulkrna.reading.tables.measures import is_expression, is_measure, split_heading
+from bulkrna.reading.tables.orientation import is_sample_name
 
 logger = logging.getLogger(__name__)
 
@@ -105,28 +105,46 @@ def _bounds(head: Head, unsure: list[int], columns: list[int]) -> set[int]:
 
 
 def _unlike_the_rest(head: Head, columns: list[int]) -> set[int]:
-    """Find columns that rank the genes unlike the others, or that differ from them in being whole numbers."""
+    """Find columns that differ from the rest in two of: name, kind of number, and order of the genes.
+
+    Real samples differ in any one of these.
+    """
     values = pd.DataFrame({at: head.numbers(at) for at in columns})
     ranks = values.rank(pct=True)
     with np.errstate(invalid="ignore", divide="ignore"):  # a constant column correlates with nothing
         agreement = ranks.fillna(0.5).corrwith(ranks.median(axis=1)).fillna(0)
-    typical = agreement.median()
-    odd = set(agreement.index[agreement < typical - _LEAD_OVER_OUTSIDER]) if typical > _ALIKE else set()
-    whole = {at for at in columns if head.is_whole(at)}
-    fewer = min(whole, set(columns) - whole, key=len)
-    if 3 * len(fewer) < len(columns):
-        odd |= fewer
+    by_order = (agreement < agreement.median() - _LEAD_OVER_OUTSIDER) & (agreement.median() > _ALIKE)
+
+    shapes = pd.Series({at: _shape(head.names[at]) for at in columns})
+    by_name = ~shapes.isin(shapes[~by_order].mode()) & (shapes.map(shapes.value_counts()) < 3)
+
+    kinds = pd.DataFrame(
+        {
+            "whole": {at: head.is_whole(at) for at in columns},
+            "ids": {at: head.is_whole(at) and head.is_distinct(at) and by_order[at] for at in columns},
+            "ascending": (values.diff()[1:] > 0).all(),
+            "shares": values.max() <= 1,
+            "signed": (values < 0).mean() > 0.2,
+            "constant": values.nunique() < 2,
+        }
+    )
+    fractional = ~kinds["whole"] & (kinds["whole"].mean() > 2 / 3)
+    by_kind = (kinds & (kinds.mean() < 1 / 3)).any(axis=1) | fractional
+    signs = by_order.astype(int) + by_name + by_kind
     # A library without reads is a fault for the checks to name.
-    return {at for at in odd if not (values[at] == 0).all()}
+    return {at for at in columns if signs[at] >= 2 and not (values[at] == 0).all()}
 
 
 def _unlike_the_listed(head: Head, unlisted: list[int], listed: set[str]) -> set[int]:
-    def shape(name: str) -> str:
-        return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name))
-
-    shapes = set(map(shape, listed))
+    shapes = set(map(_shape, listed))
     # A name with a number in it is more likely a sample that the sheet lacks.
-    return {at for at in unlisted if shape(head.names[at]) not in shapes and "0" not in shape(head.names[at])}
+    return {at for at in unlisted if (shape := _shape(head.names[at])) not in shapes and "0" not in shape}
+
+
+def _shape(name: str) -> str:
+    """Reduce a name to its pattern: `ctl_B7` to `aa_0`, and `Length` to `Aaa`."""
+    letters = "".join("A" if c.isupper() else "a" if c.isalpha() else c for c in name)
+    return re.sub(r"([Aa])\1+", r"\1\1", re.sub(r"[Aa\d]*\d[Aa\d]*", "0", letters))
 
 
 def _is_named_like_a_sample(head: Head, at: int, samples: list[int], columns: list[int]) -> bool:

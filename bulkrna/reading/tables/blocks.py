@@ -8,9 +8,9 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from bulkrna.errors import InputError
-from bulkrna.reading.header import is_footnote
-from bulkrna.reading.layout import Layout
 from bulkrna.reading.numbers import MISSING, AmbiguousNumberError, find_decimal, is_number, plain_number
+from bulkrna.reading.tables.header import is_footnote
+from bulkrna.reading.tables.layout import Layout
 from bulkrna.reading.text import Row, refuse_open_quote, split_rows, trimmed
 
 _WIDE = 100
