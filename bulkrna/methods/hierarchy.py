@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.errors import InputError, UnavailableError
+from bulkrna.features.depth import evened
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.sections import Section
 
@@ -41,6 +42,7 @@ class Hierarchy(RegressorMixin, BaseEstimator):
                 f"Every training value ({y_n.min():g} to {y_n.max():g}) lies in the band "
                 f"{self._band_names()[band_n[0]]!r}: pass --cuts within that range."
             )
+        X = evened(X, y_n)
         self.features_ = fit_with_groups(clone(self.features), X, y_n, groups)
         x_nd = np.asarray(self.features_.transform(X))
         self.router_ = fit_with_groups(clone(self.router), x_nd, band_n, groups)

@@ -11,16 +11,21 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
+from bulkrna.features.depth import evened
+from bulkrna.features.metadata import MetadataFeatures
+
 
 class Method(Pipeline):
     """A scikit-learn pipeline that hands the donors to each step whose `fit` takes `groups`.
 
     The first step reads the cohort as it is (an AnnData, DataFrame or array); the later ones get arrays.
     Metadata routing does the handing, and nobody has to switch it on or declare a request.
+    Where sequencing depth tracks the target, the steps are fitted on samples thinned until it does not.
     """
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, **params: Any) -> Self:
         """Fit every step. Inner splits keep samples with equal `groups` together."""
+        X = X if isinstance(self[0], MetadataFeatures) else evened(X, y)
         with _routing_groups(self, groups) as routed:
             return super().fit(X, y, **params, **routed)
 
@@ -34,7 +39,11 @@ class Method(Pipeline):
 
 
 def fit_with_groups(estimator: Any, X: Any, y: Any, groups: Any) -> Any:
-    """Fit any estimator, giving the donors to it or to whichever parts of it take them."""
+    """Fit any estimator, giving the donors to it or to whichever parts of it take them.
+
+    Like a `Method`, it gets no chance to learn the target from sequencing depth.
+    """
+    X = X if isinstance(estimator, Method) else evened(X, y)
     if has_fit_parameter(estimator, "groups"):
         return estimator.fit(X, y, groups=groups)
     with _routing_groups(estimator, groups) as routed:
