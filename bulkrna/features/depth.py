@@ -26,7 +26,7 @@ _LEVELS = np.linspace(0, 1, 41)
 _FEWEST_IN_STRATUM = 3
 _LEAST_SHARE_WITHIN_STUDIES = 0.25
 _ROWS_INSPECTED = 10
-_FEWEST_READS = 30
+_FEWEST_GENES = 100
 
 
 def evened(X: Any, y: Any) -> Any:
@@ -119,4 +119,5 @@ def _unit(X: Any) -> str:
     if isinstance(X, AnnData) and "unit" in X.uns:
         return check_unit(X.uns["unit"])
     x_ng = dense(as_anndata(X).X[:_ROWS_INSPECTED])
-    return infer_unit(x_ng) if (x_ng > _FEWEST_READS).any() and not (x_ng < 0).any() else ""
+    may_be_reads = x_ng.shape[1] >= _FEWEST_GENES and (x_ng > 0).any() and not (x_ng < 0).any()
+    return infer_unit(x_ng) if may_be_reads else ""
