@@ -24,7 +24,7 @@ from bulkrna.evaluation.plan import CVPlan, plan_folds
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.heads.tuned import DonorTuned
 from bulkrna.methods.pipeline import Method
-from bulkrna.methods.table import make_method
+from bulkrna.methods.spec import make_method
 from bulkrna.options import PlanOptions
 
 STOCK = "stock_elastic_net"

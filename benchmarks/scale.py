@@ -23,7 +23,7 @@ from folds import predict_folds, score_folds
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.evaluation.plan import plan_folds
-from bulkrna.methods.table import make_method
+from bulkrna.methods.spec import make_method
 from bulkrna.networks.hardware import best_device
 from bulkrna.options import PlanOptions
 

@@ -5,7 +5,7 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
 from .features.normaliser import Normaliser as Normaliser
 from .methods.pipeline import Method as Method
-from .methods.table import make_method as make_method
+from .methods.spec import make_method as make_method
 from .modules.base import EncoderModule as EncoderModule
 from .paper.run import run_experiments as run_experiments
 from .predictor.fit import fit as fit

@@ -20,6 +20,19 @@ class Signal:
 
 
 @dataclass(frozen=True)
+class ClinicalGain:
+    """The scores of each source alone, and the paired gain of both over the covariates."""
+
+    method: str
+    covariates: Sequence[str]
+    clinical: float
+    genes: float
+    gain: float
+    gain_low: float
+    gain_high: float
+
+
+@dataclass(frozen=True)
 class Confounder:
     """What one thing other than the genes says of the target.
 

@@ -94,7 +94,13 @@ class TargetOptions(LabelOptions):
     """The kind of target."""
 
     task: str | None = option(
-        None, "regression or classification. By default it follows from the target.", "TASK", read=text
+        None,
+        "regression, classification or ordinal. By default it follows from the target.",
+        "TASK",
+        read=text,
+    )
+    order: Sequence[str] = option(
+        (), "The classes from lowest to highest, if they have an order.", "a,b,c", read=names
     )
     positive: str | None = option(
         None, "Set this class against the rest, with sensitivity and specificity.", "CLASS", read=text
@@ -163,7 +169,7 @@ class MethodOptions(SeedOption):
     )
     tabflex_weights: str | Path | None = option(None, "bundled (the default), or a path.", "W", is_input=True)
     covariates: Sequence[str] = option(
-        (), "Columns of the sample sheet to read beside the genes.", "a,b", read=names
+        (), "Clinical columns to use beside the genes. Each source is also scored alone.", "a,b", read=names
     )
     gene_list: str | Path | None = option(
         None, "The genes for listed_ridge and its like.", "FILE", is_input=True

@@ -13,10 +13,10 @@ from bulkrna.options import AnalysisOptions
 
 
 def ranked_runs(runs: Sequence[MethodRun], scores: pd.DataFrame) -> list[MethodRun]:
-    """Return the leaderboard's finished methods, best first, with those that read no gene last."""
+    """Return the leaderboard's finished methods, best first, with those that leave out a source last."""
     finished = {run.name: run for run in runs if run.finished and not run.spec.curve}
     ranked = [finished[name] for name in scores["method"] if name in finished]
-    return sorted(ranked, key=lambda run: not run.spec.reads_genes)
+    return sorted(ranked, key=lambda run: (not run.spec.reads_genes, not run.spec.covariates))
 
 
 def analyse(

@@ -12,6 +12,7 @@ from bulkrna.evaluation.acceleration import column_to_compare, expected_line
 from bulkrna.evaluation.analyses import analyse, ranked_runs
 from bulkrna.evaluation.audit.run import audit_run
 from bulkrna.evaluation.calls import failed_threshold
+from bulkrna.evaluation.clinical import clinical_gain, single_sources
 from bulkrna.evaluation.cluster import dask_cluster
 from bulkrna.evaluation.encoder_controls import encoder_overlap, noting_overlap, with_controls
 from bulkrna.evaluation.plan import CVPlan, plan_folds
@@ -58,9 +59,8 @@ def cross_validation(
         context.loaded_encoder.check(plan.adata)
         logger.info(seen := context.loaded_encoder.seen(plan.adata, options.group))
         specs = specs if for_model else with_controls(specs, context)
-    runs = [
-        MethodRun.of(spec, context, for_model) for spec in [*specs, *along_labelled_samples(specs, labelled)]
-    ]
+    added = [*(single_sources(specs) if options.covariates else []), *along_labelled_samples(specs, labelled)]
+    runs = [MethodRun.of(spec, context, for_model) for spec in [*specs, *added]]
     config = config_of(options, context, plan, specs, runs)
 
     with ExitStack() as held:
@@ -78,6 +78,9 @@ def cross_validation(
         ranked = ranked_runs(runs, scores)
         lines = {run.name: expected_line(plan, run) for run in ranked if plan.task.has_residuals}
         findings, acceleration = analyse(plan, ranked, scores, options, lines, options.seed)
+        if options.covariates and ranked:
+            # It qualifies the headline, so it comes next.
+            findings[1:1] = clinical_gain(plan, ranked[0], runs, options.covariates, options.seed)
         if options.encoder is not None:
             findings.append(encoder_overlap(plan, runs, seen))
         if unread := context.unread_options():

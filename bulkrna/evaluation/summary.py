@@ -39,8 +39,7 @@ def scores_table(cohort: LabelledCohort, runs: Sequence[MethodRun], seed: int, s
             for metric in task.metrics:
                 row |= _estimate(cohort, metric, draws[run.name][metric.key])
             if BASELINE in draws:
-                gain_bp = lead.direction * (draws[run.name][lead.key] - draws[BASELINE][lead.key])
-                row |= _estimate(cohort, Metric("gain", "Gain"), gain_bp)
+                row |= _gain(cohort, draws[run.name], draws[BASELINE])
             if cohort.held_out and not task.scored_within_folds:
                 pooled = task.score(y[run.scored.index], run.scored)
                 row |= {f"pooled_{key}": value for key, value in pooled.items()}
@@ -57,6 +56,13 @@ def scores_table(cohort: LabelledCohort, runs: Sequence[MethodRun], seed: int, s
         note=[run.note for run in runs],
     )
     return table.sort_values(lead.key, ascending=lead.direction < 0, kind="stable", ignore_index=True)
+
+
+def paired_gain(
+    cohort: LabelledCohort, scored: pd.DataFrame, baseline: pd.DataFrame, seed: int
+) -> dict[str, float]:
+    """Return `gain`, `gain_low` and `gain_high` of one method's predictions over another's."""
+    return _gain(cohort, _resampled_scores(cohort, scored, seed), _resampled_scores(cohort, baseline, seed))
 
 
 def plain_scores(cohort: LabelledCohort, scored: pd.DataFrame) -> dict[str, float]:
@@ -112,6 +118,13 @@ def _scores_by_part(
 def _mean_over_parts(score_bp: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an undefined score stays NaN
         return np.nanmean(score_bp, axis=1)
+
+
+def _gain(
+    cohort: LabelledCohort, draws: dict[str, np.ndarray], baseline: dict[str, np.ndarray]
+) -> dict[str, float]:
+    lead = cohort.lead_metric
+    return _estimate(cohort, Metric("gain", "Gain"), lead.direction * (draws[lead.key] - baseline[lead.key]))
 
 
 def _estimate(cohort: LabelledCohort, metric: Metric, score_bp: np.ndarray) -> dict[str, float]:

@@ -2,20 +2,30 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
-from bulkrna.errors import InputError, some
+from bulkrna.errors import InputError, UnavailableError, some
+from bulkrna.features.covariates import ClinicalFeatures
 from bulkrna.features.normaliser import Normaliser
+from bulkrna.keywords import takes
+from bulkrna.methods.by_task import ByTask
 from bulkrna.methods.calibrated import Calibrated
 from bulkrna.methods.context import MethodContext
+from bulkrna.methods.ordered import Ordered
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.subsampled import Subsampled
-from bulkrna.methods.table import build_method
+from bulkrna.methods.table import CLINICAL_ONLY, HEADS, build_method
+from bulkrna.methods.with_covariates import WithCovariates
+from bulkrna.options import MakeMethodOptions
+from bulkrna.tasks import task_named
 from bulkrna.weights import Weights
 
+# For a task that is `learned_as` another: what turns that one's estimator into its own.
+_FROM_LEARNED_AS = ByTask(ordinal=lambda s: partial(Ordered, order=s.task.order, seed=s.seed))
 _COHORT_READERS = ("bulkrna.encoders", "bulkrna.features", "bulkrna.methods", "bulkrna.stack")
 _LIBRARIES = ("sklearn.", "xgboost.", "lightgbm.", "tabpfn.")
 
@@ -30,6 +40,7 @@ class MethodSpec:
         params: Passed to the estimator's `set_params`, such as `genes__n_genes: 100`.
         max_rows: Train on at most this many rows.
         optional: Missing weights leave the method "not run" without failing the run.
+        covariates: Use the run's covariates beside the genes.
         curve: Draws the score as a point of a line, and not on the leaderboard: `axis`, `series`, `at`.
     """
 
@@ -38,17 +49,21 @@ class MethodSpec:
     params: Mapping[str, Any] = field(default_factory=dict)
     max_rows: int | None = None
     optional: bool = False
+    covariates: bool = True
     curve: Mapping[str, Any] | None = None
 
     @property
+    def estimator_or_name(self) -> Any:
+        return self.name if self.method is None else self.method
+
+    @property
     def reads_genes(self) -> bool:
-        return "metadata_only" not in (self.name, self.method)
+        return self.estimator_or_name not in ("metadata_only", CLINICAL_ONLY)
 
     def spelled(self) -> str | dict[str, Any]:
         """Return the form that `read_specs` reads back."""
-        given = {
-            key: value for key, value in vars(self).items() if value is not None and value not in (False, {})
-        }
+        default = vars(MethodSpec(""))
+        given = {key: value for key, value in vars(self).items() if value != default[key]}
         if not isinstance(self.method, str | None):
             given["method"] = " ".join(repr(self.method).split())
         return given if len(given) > 1 else self.name
@@ -75,7 +90,7 @@ def along_labelled_samples(specs: Iterable[MethodSpec], sizes: Iterable[int]) ->
         replace(
             spec,
             name=f"{spec.name}@{size}",
-            method=spec.name if spec.method is None else spec.method,
+            method=spec.estimator_or_name,
             max_rows=size,
             curve={"axis": "labelled samples", "series": spec.name, "at": size},
         )
@@ -90,20 +105,50 @@ def build_estimator(spec: MethodSpec, context: MethodContext, for_model: bool = 
     Raises:
         UnavailableError: If it does not serve the task, or needs something that cannot be had here.
     """
-    method = spec.name if spec.method is None else spec.method
-    estimator = build_method(method, context) if isinstance(method, str) else _reading_cohorts(clone(method))
+    estimator, learning = _built(spec.estimator_or_name, context)
     if unknown := set(spec.params) - set(known := estimator.get_params(deep=True)):
         options = [key for key in known if "__" in key] or known
         raise InputError(
             f"Method {spec.name!r} has no option {some(unknown)}: choose from {some(options, 30)}."
         )
     estimator.set_params(**spec.params)
+    if spec.covariates and spec.reads_genes and context.covariates:
+        covariates, head = ClinicalFeatures(context.covariates), HEADS["ridge"](learning)
+        estimator = WithCovariates(estimator, covariates, head, learning.task.name, context.seed)
+    if learning.task != context.task:
+        estimator = _FROM_LEARNED_AS(context)(estimator)
     if spec.max_rows is not None:
         estimator = Subsampled(estimator, spec.max_rows, context.seed)
     positive = context.task.class_of_interest
     if is_classifier(estimator) and (for_model or positive is not None):
         estimator = Calibrated(estimator, positive, context.seed)
     return estimator
+
+
+@takes(MakeMethodOptions)
+def make_method(options: MakeMethodOptions) -> Any:
+    """Return a method as an unfitted scikit-learn estimator.
+
+    Example:
+        >>> [name for name, _ in make_method("pca_ridge", "regression").steps]
+        ['genes', 'pca', 'head']
+    """
+    return build_estimator(MethodSpec(options.name), MethodContext(task_named(options.task), options))
+
+
+def _built(method: Any, context: MethodContext) -> tuple[Any, MethodContext]:
+    """Return the estimator, and the context of the task that it is for: the one learned as, if it can."""
+    learning = context
+    if context.task.learned_as != context.task:
+        learning = replace(context, task=context.task.learned_as)
+    if not isinstance(method, str):
+        return _reading_cohorts(clone(method)), learning if learning.task.suits(method) else context
+    try:
+        return build_method(method, learning), learning
+    except UnavailableError:
+        if learning is context:
+            raise
+        return build_method(method, context), context
 
 
 def weights_in(estimator: Any) -> list[Weights]:

@@ -14,6 +14,7 @@ from bulkrna.encoders import PretrainInFold
 from bulkrna.encoders.fine_tuned import fine_tuned
 from bulkrna.errors import InputError, UnavailableError, some
 from bulkrna.features.components import Components, MainComponents
+from bulkrna.features.covariates import ClinicalFeatures
 from bulkrna.features.gene_sets import GeneSetScores
 from bulkrna.features.metadata import MetadataFeatures
 from bulkrna.features.normaliser import Normaliser
@@ -25,7 +26,6 @@ from bulkrna.heads.tabicl import tabicl_head
 from bulkrna.heads.tabpfn import tabpfn_head
 from bulkrna.heads.trees import BoostingClassifier, BoostingRegressor, ForestClassifier, ForestRegressor
 from bulkrna.heads.tuned import DonorTuned, logistic_cv, unpenalised_logistic
-from bulkrna.keywords import takes
 from bulkrna.methods.best_partition import BestPartition
 from bulkrna.methods.by_task import Builder, ByTask, numbers_or_classes
 from bulkrna.methods.context import MethodContext
@@ -33,13 +33,12 @@ from bulkrna.methods.ensemble import Ensemble
 from bulkrna.methods.hierarchy import Hierarchy
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.subgroups import BySubgroup
-from bulkrna.options import MakeMethodOptions
 from bulkrna.stack import stack
-from bulkrna.tasks import task_named
 
 Steps = list[tuple[str, Any]]
 
 DEFAULT_METHODS = ("stack", "tabpfn", "pca_tabpfn", "ridge", "metadata_only")
+CLINICAL_ONLY = "clinical_only"
 TABPFN_COLUMNS = 500
 OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder")
 
@@ -83,6 +82,12 @@ def _bulkformer(s: MethodContext) -> Steps:
             "Needs BulkFormer's weights: pass their folder, or a checkpoint, as --encoder."
         )
     return _embedded(s.loaded_encoder.frozen)
+
+
+def _clinical(s: MethodContext) -> Steps:
+    if not s.covariates:
+        raise UnavailableError("Needs the clinical columns: pass --covariates a,b.")
+    return [("covariates", ClinicalFeatures(s.covariates))]
 
 
 def _network(estimator: Any) -> Any:
@@ -176,7 +181,7 @@ def _wrapped(method: str, strategy: str) -> Builder:
 
 
 METHODS: dict[str, Builder] = {
-    "stack": numbers_or_classes(lambda s, task: stack(task, s.tabpfn_weights, s.seed, s.covariates)),
+    "stack": numbers_or_classes(lambda s, task: stack(task, s.tabpfn_weights, s.seed)),
     # A head's own name means all genes, and "<features>_<head>" pairs any features with any head.
     **{head: _joined(lambda s: [("genes", Normaliser())], head) for head in HEADS},
     **{f"{name}_{head}": _joined(features, head) for name, features in FEATURES.items() for head in HEADS},
@@ -185,6 +190,7 @@ METHODS: dict[str, Builder] = {
     **{f"{name}_{how}": _wrapped(name, how) for name in ("tabpfn", "ridge") for how in STRATEGIES},
     "tabpfn_hierarchy": _hierarchy(_tabpfn),
     "tabicl_hierarchy": _hierarchy(_tabicl),
+    CLINICAL_ONLY: _joined(_clinical, "ridge"),
     "metadata_only": _joined(lambda s: [("metadata", MetadataFeatures())], "ridge"),
     "fine_tuned": numbers_or_classes(lambda s, task: _network(s.loaded_encoder.fine_tuned(task, s.seed))),
     **{f"{objective}_fine_tuned": _fine_tuned_in_fold(objective) for objective in OBJECTIVES},
@@ -199,14 +205,3 @@ def build_method(name: str, s: MethodContext) -> Any:
             f"Unknown method {name!r}: try {some(nearest)}, or list them with `bulkrna methods`."
         )
     return METHODS[name](s)
-
-
-@takes(MakeMethodOptions)
-def make_method(options: MakeMethodOptions) -> Any:
-    """Return a method as an unfitted scikit-learn estimator.
-
-    Example:
-        >>> [name for name, _ in make_method("pca_ridge", "regression").steps]
-        ['genes', 'pca', 'head']
-    """
-    return build_method(options.name, MethodContext(task_named(options.task), options))

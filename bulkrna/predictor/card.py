@@ -37,6 +37,7 @@ class ModelCard:
     weights: dict[str, str]
     versions: dict[str, str]
     task_settings: dict[str, Any] = field(default_factory=dict)
+    covariates: Sequence[str] = ()
     study_column: str | None = None
     study_scores: dict[str, list[float]] = field(default_factory=dict)
     recalls: dict[str, float] = field(default_factory=dict)

@@ -48,7 +48,7 @@ def fit(options: FitOptions) -> Model:
     if options.genes_of is not None:
         adata = _on_genes_of(adata, read_cohort(options.genes_of))
     with cross_validation(adata, [spec], options, for_model=True) as result:
-        cohort, (run,), seed = result.cohort, result.runs, options.seed
+        cohort, run, seed = result.cohort, result.runs[0], options.seed
     if not run.finished:
         raise InputError(f"{run.name} could not be fitted: {run.note}")
 
@@ -65,7 +65,11 @@ def fit(options: FitOptions) -> Model:
     provenance = reduce(
         or_, (each.provenance for each in encoders), Provenance.of(cohort.adata, options.group)
     )
-    result = replace(result, runs=[replace(run, fitted=())], findings=[*coverage, *result.findings])
+    result = replace(
+        result,
+        runs=[replace(each, fitted=()) for each in result.runs],
+        findings=[*coverage, *result.findings],
+    )
     model = Model(
         _card(result, estimator), estimator, expression, limits, intervals, provenance, genes, result
     )
@@ -112,14 +116,12 @@ def _on_genes_of(adata: AnnData, other: AnnData) -> AnnData:
 
 
 def _card(result: Evaluation, estimator: Any) -> ModelCard:
-    cohort, (run,), record, scores = (
-        result.cohort,
-        result.runs,
-        result.config["record"],
-        result.scores.iloc[0],
-    )
+    cohort, run, record = result.cohort, result.runs[0], result.config["record"]
+    scores = result.scores[result.scores["method"] == run.name].iloc[0]
     task, y = cohort.task, cohort.target.y
     study_column, by_study = cohort.held_out, result.by_group
+    if by_study is not None:
+        by_study = by_study[by_study["method"] == run.name]
     for finding in result.findings:
         if isinstance(finding, HeldOutScores):
             study_column, by_study = finding.column, finding.scores
@@ -144,6 +146,7 @@ def _card(result: Evaluation, estimator: Any) -> ModelCard:
         "verdict": [*result.verdict, *result.warnings],
         "weights": record["weights"],
         "versions": record["versions"],
+        "covariates": result.config["covariates"] if run.spec.covariates else [],
         "study_column": study_column,
         "study_scores": study_scores,
         "recalls": recalls(cohort, run.scored),

@@ -119,6 +119,11 @@ class Task:
         return self.metrics[:1]
 
     @property
+    def learned_as(self) -> "Task":
+        """The task whose heads fit this one, where they can."""
+        return self
+
+    @property
     def metric_labels(self) -> dict[str, str]:
         return {metric.key: metric.label for metric in self.metrics}
 
@@ -207,6 +212,8 @@ def read_target(obs: pd.DataFrame, column: str, options: TargetOptions | None = 
     target = kind.read(obs, column, options)
     if options.positive is not None and target.task.class_of_interest is None:
         raise InputError(f"--positive names a class, and a target for {kind.name} has none: drop one.")
+    if options.order and "order" not in target.task.settings():
+        raise InputError(f"--order is for ordered classes, and cannot go with {kind.name}: drop one.")
     if not target.labelled.all():
         logger.info("Left out %d of %d samples that have no %r.", (~target.labelled).sum(), len(obs), column)
     return target

@@ -1,6 +1,6 @@
 """Figures of predicted classes, drawn on the axes that the report gives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ _SAMPLES_A_BIN = 15
 _MOST_BINS = 8
 
 
-def confusion(truth: np.ndarray, call: np.ndarray, axes: Any) -> None:
+def confusion(truth: np.ndarray, call: np.ndarray, axes: Any, order: Sequence[str] = ()) -> None:
     """Draw counts of actual against predicted classes, shaded by each row's share."""
-    classes = np.union1d(truth, call)
+    classes = list(order or np.union1d(truth, call))
     count_cc = confusion_matrix(truth, call, labels=classes)
     share_cc = count_cc / count_cc.sum(axis=1, keepdims=True).clip(min=1)
     axes.imshow(share_cc, cmap="Blues", vmin=0, vmax=1)

@@ -1,8 +1,9 @@
 """Classes without an order, such as diagnoses. Scores are means over the classes that are present."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ class Classification(Task):
     """
 
     name = "classification"
-    metrics = (AUROC, BALANCED_ACCURACY, F1)
+    metrics: ClassVar[tuple[Metric, ...]] = (AUROC, BALANCED_ACCURACY, F1)
 
     positive: str | None = None
 
@@ -46,14 +47,18 @@ class Classification(Task):
         return Target((column,), cls(positive), labels.notna().to_numpy(), y)
 
     def read_truth(self, obs: pd.DataFrame, column: str, options: LabelOptions, estimator: Any) -> Target:
+        if self.positive is None:
+            return self._among(obs, column, options, [str(name) for name in estimator.classes_])
+        labels = labels_of(obs, column, options)
+        positive_n = (labels.dropna().map(str.casefold) == self.positive.casefold()).to_numpy()
+        return Target((column,), self, labels.notna().to_numpy(), _against_rest(positive_n, self.positive))
+
+    def _among(self, obs: pd.DataFrame, column: str, options: LabelOptions, classes: Sequence[str]) -> Target:
+        """Read labels as a model's classes, whatever their case."""
         labels = labels_of(obs, column, options)
         labelled, labels = labels.notna().to_numpy(), labels.dropna()
-        folded = labels.map(str.casefold)
-        if self.positive is not None:
-            y = _against_rest((folded == self.positive.casefold()).to_numpy(), self.positive)
-            return Target((column,), self, labelled, y)
-        classes = [str(name) for name in estimator.classes_]
-        known = labels.where(labels.isin(classes), folded.map({name.casefold(): name for name in classes}))
+        by_case = labels.map(str.casefold).map({name.casefold(): name for name in classes})
+        known = labels.where(labels.isin(classes), by_case)
         if known.isna().any():
             raise InputError(
                 f"{column!r} holds {some(sorted(set(labels[known.isna()])))}, but the model knows "

@@ -103,13 +103,23 @@ class Regression(Task):
 
 
 def refuse_missing_codes(values: np.ndarray, column: str, options: TargetOptions) -> None:
-    """Stop at a conventional code for missing that lies far outside the other values."""
-    if "none" in map(str.lower, options.missing_codes):
-        return
+    """Stop at what looks like a code for missing, unless the user has said that there is none."""
+    if "none" not in map(str.lower, options.missing_codes) and len(codes := missing_codes_in(values)):
+        listed, rest = ",".join(f"{code:g}" for code in codes), values[~np.isin(values, codes)]
+        raise InputError(
+            f"Target {column!r} runs from {rest.min():g} to "
+            f"{rest.max():g}, but {len(values) - len(rest)} of its "
+            f"values are {listed}, a usual code for missing: give --missing-codes as {listed}, or as none if "
+            "they are real."
+        )
+
+
+def missing_codes_in(values: np.ndarray) -> np.ndarray:
+    """Return the conventional codes for missing that lie far outside the other values."""
     levels = np.unique(values)
     could_be = pd.Series(levels).map("{:g}".format).str.fullmatch(_MISSING_CODE).to_numpy()
     if len(rest := levels[~could_be]) < 2:
-        return
+        return levels[:0]
     # A skewed target has wide gaps of its own, which a code's gap must dwarf.
     widest_gap = np.diff(rest).max()
     beyond = np.maximum(levels - rest[-1], rest[0] - levels)
@@ -118,13 +128,7 @@ def refuse_missing_codes(values: np.ndarray, column: str, options: TargetOptions
     lone_negative = (levels < 0) & (rest[0] >= 0) & (beyond > 2 * np.quantile(np.diff(rest), 0.75))
     if np.isin(np.arange(np.min(levels[levels > -10], initial=0), 0), levels).sum() > 3:
         lone_negative &= levels <= -10  # a scale that simply runs below zero
-    if len(codes := levels[could_be & (far | lone_negative)]):
-        listed = ",".join(f"{code:g}" for code in codes)
-        raise InputError(
-            f"Target {column!r} runs from {rest[0]:g} to {rest[-1]:g}, but {np.isin(values, codes).sum()} "
-            f"of its values are {listed}, a usual code for missing: give --missing-codes as {listed}, or as "
-            "none if they are real."
-        )
+    return levels[could_be & (far | lone_negative)]
 
 
 def _parse(labels: pd.Series, pattern: str) -> pd.Series:

@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_predict
 import bulkrna
 from bulkrna.cohort.reads import depths, thin
 from bulkrna.features.depth import even_depths, evened
-from bulkrna.methods.table import make_method
+from bulkrna.methods.spec import make_method
 
 TWO = np.arange(60) % 2
 SHALLOW_CASES = np.where(TWO, 4e3, 4e4)

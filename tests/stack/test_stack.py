@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.errors import InputError
-from bulkrna.methods.table import make_method
+from bulkrna.methods.spec import make_method
 from bulkrna.stack import stack
 from bulkrna.stack.covariates import Covariates
 from bulkrna.stack.experts import Experts, LargeExperts

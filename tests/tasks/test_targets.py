@@ -39,8 +39,8 @@ def test_class_codes_with_blanks_keep_their_spelling():
     assert set(read([0.0, 1.0, np.nan] * 4).y) == {"0", "1"}
 
 
-def test_age_bands_are_classes():
-    assert read(["20-29", "30-39", "40-49"] * 5).task.name == "classification"
+def test_age_bands_are_ordered_classes():
+    assert read(["20-29", "30-39", "40-49"] * 5).task.name == "ordinal"
 
 
 def test_a_few_uneven_numbers_need_the_task():

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from bulkrna.findings import NewCohort
-from bulkrna.report.wording.base import Evaluation, Wording, describe
+from bulkrna.report.wording.base import Evaluation, Wording, describe, listed
 from bulkrna.report.wording.overview import range_over_groups
 
 
@@ -22,6 +22,8 @@ def model_summary(card: Any) -> str:
         f"{card.target}{span}, fitted on {card.samples} "
         f"{samples} of {card.donors} donors."
     ]
+    if card.covariates:
+        sentences.append(f"It reads {listed(card.covariates, 12)} from the sample sheet.")
     if card.study_scores:
         expected = ", ".join(
             f"{labels[key]} {pd.Series(each).mean():.3f} ({range_over_groups(pd.Series(each))})"

@@ -23,6 +23,8 @@ def put_into_words(result: Evaluation) -> Wording:
 def plan_notes(plan: Any) -> list[str]:
     """Say what is predicted from what, and how a `CVPlan` groups and splits the samples."""
     notes, n_samples = [cohort_note(plan), donors_note(plan)], plan.adata.n_obs
+    if order := plan.task.settings().get("order"):
+        notes.append(f"The grades run {', '.join(order)}. If they have no order, pass --task classification.")
     if plan.options.where:
         notes.append(f"Only samples with {' and '.join(plan.options.where)} are trained on and scored.")
     if plan.options.test_size is not None:
