@@ -14,4 +14,5 @@ from .predictor.model import load_model as load_model
 from .predictor.predict import predict as predict
 from .predictor.predict import validate as validate
 from .reading.cohort import read_cohort as read_cohort
+from .survival.outcomes import outcomes as outcomes
 from .training.data import AnnDataModule as AnnDataModule

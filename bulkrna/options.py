@@ -69,9 +69,27 @@ class ReadOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelOptions(Options):
+class HorizonOption(Options):
+    """Survival."""
+
+    horizons: Sequence[float] = option(
+        (), "The times, in the target's unit, at which to give chances of survival.", "T,T", read=numbers
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(HorizonOption):
     """Reading the labels and donors."""
 
+    event: str | None = option(
+        None,
+        "For survival, the column that says who had the event at the --target time.",
+        "COLUMN",
+        read=text,
+    )
+    event_value: Sequence[str] = option(
+        (), "The values of --event that mean it happened, if that is not plain.", "A,B", read=names
+    )
     missing_codes: Sequence[str] = option(
         (),
         "Values of the target that mean missing, such as 999,-9; or none, if all are real.",
@@ -95,7 +113,7 @@ class TargetOptions(LabelOptions):
 
     task: str | None = option(
         None,
-        "regression, classification or ordinal. By default it follows from the target.",
+        "regression, classification, ordinal or survival. By default it follows from the target.",
         "TASK",
         read=text,
     )
@@ -262,7 +280,7 @@ class FitOptions(CrossValidationOptions):
 
 
 @dataclass(frozen=True)
-class ApplyOptions(ReadOptions):
+class ApplyOptions(ReadOptions, HorizonOption):
     """The model and the new cohort."""
 
     model: Any = option(MISSING, "A model from `fit`, or its file.", "MODEL", is_input=True)

@@ -11,15 +11,27 @@ from bulkrna.errors import InputError
 Split = tuple[np.ndarray, np.ndarray]
 
 _TARGET_BANDS = 5
+_TIME_BANDS = 3
+_FEWEST_IN_TIME_BAND = 10
 
 
 def target_strata(y: np.ndarray) -> np.ndarray:
     """Number each sample's class or, for a numeric target with many values, its fifth of the range."""
     y = np.asarray(y)
+    if y.dtype.names:
+        return _outcome_strata(y["time"], y["event"])
     levels, codes = np.unique(y, return_inverse=True)
     if y.dtype.kind not in "fiu" or len(levels) <= 2 * _TARGET_BANDS:
         return codes
     return np.digitize(y, np.quantile(y, np.linspace(0, 1, _TARGET_BANDS + 1)[1:-1]))
+
+
+def _outcome_strata(time_n: np.ndarray, event_n: np.ndarray) -> np.ndarray:
+    """Part events from censored times, and each into early and late ones if there are enough."""
+    times = pd.Series(time_n).groupby(event_n)
+    n_bands = np.clip(times.transform("size") // _FEWEST_IN_TIME_BAND, 1, _TIME_BANDS)
+    band_n = (times.rank(method="min") - 1) * n_bands // times.transform("size")
+    return event_n * _TIME_BANDS + band_n.to_numpy(int)
 
 
 def stratified_splits(

@@ -59,6 +59,9 @@ class LabelledCohort:
         """Return the sets of rows that are each scored on their own, the scores being averaged."""
         return [np.arange(self.adata.n_obs)]
 
+    def with_donors(self, scored: pd.DataFrame) -> pd.DataFrame:
+        return scored.assign(donor=self.donors.codes[scored.index])
+
     def fold_names(self) -> np.ndarray:
         return np.full(self.adata.n_obs, "external", dtype=object)
 

@@ -149,7 +149,6 @@ def _fit_and_predict(estimator: Any, plan: CVPlan, index: int) -> tuple[Any, Fol
     scored, unscored = predict_table(fitted, take_rows(plan.adata, test)).set_axis(test), pd.DataFrame()
     if plan.unscored is not None and len(rows := plan.unscored.rows_by_fold[index]):
         unscored = predict_table(fitted, take_rows(plan.unscored.adata, rows)).set_axis(rows)
-    given = scored.filter(items=plan.task.prediction_columns(scored).columns)
-    if not np.isfinite(given.select_dtypes("number")).all(axis=None):
+    if not plan.task.is_finite(scored):
         raise ArithmeticError("some predictions are not finite")
     return fitted, FoldPredictions(scored, unscored, time.perf_counter() - started)

@@ -30,7 +30,7 @@ class RidgeRegressor(RegressorMixin, BaseEstimator):
         x_ng, y_n = validate_data(self, X, y, dtype=[np.float32, np.float64], y_numeric=True)
         mean_g = x_ng.mean(axis=0)
         x_ng, centred_n = x_ng - mean_g, y_n - y_n.mean()
-        u_nk, eigenvalue_k = _left_singular(x_ng)
+        u_nk, eigenvalue_k = left_singular(x_ng)
         alphas = _PENALTIES * (eigenvalue_k.sum() / len(y_n) or 1)
         self.alpha_ = alphas[np.argmin(leave_donor_out_errors(u_nk, eigenvalue_k, centred_n, alphas, groups))]
         dual_k = (centred_n.astype(u_nk.dtype) @ u_nk) / (eigenvalue_k + self.alpha_)
@@ -58,7 +58,7 @@ class RidgeClassifier(ProbabilityClassifier, BaseEstimator):
         self._encode(y)
         mean_g = x_ng.mean(axis=0)
         x_ng = x_ng - mean_g
-        u_nk, eigenvalue_k = _left_singular(x_ng)
+        u_nk, eigenvalue_k = left_singular(x_ng)
         # With rows of unit length on average, one grid of penalties serves any width.
         length = np.sqrt(eigenvalue_k.sum() / len(y)) or 1
         scores_nk = u_nk * np.sqrt(eigenvalue_k) / length if len(eigenvalue_k) else np.zeros((len(y), 1))
@@ -107,7 +107,7 @@ def leave_donor_out_errors(
     return error_a
 
 
-def _left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the left singular vectors and squared singular values, through the smaller Gram matrix."""
     wide = x_ng.shape[0] <= x_ng.shape[1]
     gram = x_ng @ x_ng.T if wide else x_ng.T @ x_ng

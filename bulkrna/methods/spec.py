@@ -117,6 +117,7 @@ def build_estimator(spec: MethodSpec, context: MethodContext, for_model: bool = 
         estimator = WithCovariates(estimator, covariates, head, learning.task.name, context.seed)
     if learning.task != context.task:
         estimator = _FROM_LEARNED_AS(context)(estimator)
+    estimator = context.task.prepare(estimator, for_scores=True)
     if spec.max_rows is not None:
         estimator = Subsampled(estimator, spec.max_rows, context.seed)
     positive = context.task.class_of_interest
@@ -165,7 +166,8 @@ def _reading_cohorts(estimator: Any) -> Any:
     homes = [base.__module__ for base in type(first).__mro__]
     # A `Method`, or a `predict_table`, is how users say that a class of their own reads cohorts.
     declared = isinstance(estimator, Method) and not homes[0].startswith(_LIBRARIES)
-    if declared or hasattr(first, "predict_table") or any(home.startswith(_COHORT_READERS) for home in homes):
+    declared |= hasattr(first, "predict_table") and not homes[0].startswith("bulkrna.heads")
+    if declared or any(home.startswith(_COHORT_READERS) for home in homes):
         return estimator
     return Method([("genes", Normaliser()), ("head", estimator)])
 

@@ -3,7 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
 
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.splits import target_strata
@@ -30,3 +32,7 @@ class Subsampled(Wrapper):
             X, y, groups = take_rows(X, rows), y[rows], None if groups is None else np.asarray(groups)[rows]
         self.estimator_ = fit_with_groups(clone(self.estimator), X, y, groups)
         return self
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_table"))
+    def predict_table(self, X: Any) -> pd.DataFrame:
+        return self.estimator_.predict_table(X)

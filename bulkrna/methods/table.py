@@ -19,8 +19,10 @@ from bulkrna.features.gene_sets import GeneSetScores
 from bulkrna.features.metadata import MetadataFeatures
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.features.selection import LinkedGenes, ListedGenes, RandomGenes, RankedGenes
+from bulkrna.heads.cox import ElasticNetCox, RidgeCox
 from bulkrna.heads.mlp import MLPClassifier, MLPRegressor
 from bulkrna.heads.ridge import RidgeClassifier, RidgeRegressor
+from bulkrna.heads.survival_regressors import CoxBoosting, SurvivalByRegression, SurvivalTrees
 from bulkrna.heads.tabflex import TabFlexClassifier, tabflex_weights
 from bulkrna.heads.tabicl import tabicl_head
 from bulkrna.heads.tabpfn import tabpfn_head
@@ -34,6 +36,7 @@ from bulkrna.methods.hierarchy import Hierarchy
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.subgroups import BySubgroup
 from bulkrna.stack import stack
+from bulkrna.stack.survival import StackSurvival
 
 Steps = list[tuple[str, Any]]
 
@@ -49,6 +52,10 @@ def _tabpfn(s: MethodContext, task: str) -> Any:
 
 def _tabicl(s: MethodContext, task: str) -> Any:
     return tabicl_head(task, s.tabicl_weights, s.seed)
+
+
+def _on_residuals(s: MethodContext, regressor: Any) -> Any:
+    return SurvivalByRegression(regressor, seed=s.seed)
 
 
 def _elastic_net_regressor(s: MethodContext) -> Any:
@@ -112,25 +119,37 @@ def _hierarchy(router: Callable[[MethodContext, str], Any]) -> Builder:
 
 
 HEADS: dict[str, Any] = {
-    "tabpfn": numbers_or_classes(_tabpfn),
-    "tabicl": numbers_or_classes(_tabicl),
+    "tabpfn": numbers_or_classes(_tabpfn, survival=lambda s: _on_residuals(s, _tabpfn(s, "regression"))),
+    "tabicl": numbers_or_classes(_tabicl, survival=lambda s: _on_residuals(s, _tabicl(s, "regression"))),
     "tabflex": ByTask(classification=lambda s: TabFlexClassifier(tabflex_weights(s.tabflex_weights), s.seed)),
     "linear": ByTask(
         regression=lambda s: LinearRegression(),
         classification=lambda s: unpenalised_logistic(),
     ),
-    "ridge": ByTask(regression=lambda s: RidgeRegressor(), classification=lambda s: RidgeClassifier(s.seed)),
-    "elastic_net": ByTask(regression=_elastic_net_regressor, classification=_elastic_net_classifier),
+    "ridge": ByTask(
+        regression=lambda s: RidgeRegressor(),
+        classification=lambda s: RidgeClassifier(s.seed),
+        survival=lambda s: RidgeCox(s.seed),
+    ),
+    "elastic_net": ByTask(
+        regression=_elastic_net_regressor,
+        classification=_elastic_net_classifier,
+        survival=lambda s: ElasticNetCox(s.seed),
+    ),
     "random_forest": ByTask(
         regression=lambda s: ForestRegressor(seed=s.seed),
         classification=lambda s: ForestClassifier(seed=s.seed),
+        survival=lambda s: _on_residuals(s, SurvivalTrees(seed=s.seed)),
     ),
     "xgboost": ByTask(
         regression=lambda s: BoostingRegressor(seed=s.seed),
         classification=lambda s: BoostingClassifier(seed=s.seed),
+        survival=lambda s: SurvivalByRegression(CoxBoosting(150, s.seed), "signed", s.seed),
     ),
     "mlp": ByTask(
-        regression=lambda s: MLPRegressor(seed=s.seed), classification=lambda s: MLPClassifier(seed=s.seed)
+        regression=lambda s: MLPRegressor(seed=s.seed),
+        classification=lambda s: MLPClassifier(seed=s.seed),
+        survival=lambda s: _on_residuals(s, MLPRegressor(seed=s.seed)),
     ),
 }
 
@@ -169,8 +188,8 @@ def _joined(features: Callable[[MethodContext], Steps], head: str) -> Builder:
     def build(s: MethodContext) -> Method:
         method = Method([*features(s), ("head", HEADS[head](s))])
         # Computed columns carry rounding noise, which TabPFN as shipped turns into jumps.
-        if [name for name, _ in method.steps] != ["genes", "head"] and "steady" in method[-1].get_params():
-            method[-1].set_params(steady=True)
+        if [name for name, _ in method.steps] != ["genes", "head"]:
+            method[-1].set_params(**{key: True for key in method[-1].get_params() if key.endswith("steady")})
         return method
 
     return build
@@ -181,7 +200,10 @@ def _wrapped(method: str, strategy: str) -> Builder:
 
 
 METHODS: dict[str, Builder] = {
-    "stack": numbers_or_classes(lambda s, task: stack(task, s.tabpfn_weights, s.seed)),
+    "stack": numbers_or_classes(
+        lambda s, task: stack(task, s.tabpfn_weights, s.seed),
+        survival=lambda s: StackSurvival(s.seed),
+    ),
     # A head's own name means all genes, and "<features>_<head>" pairs any features with any head.
     **{head: _joined(lambda s: [("genes", Normaliser())], head) for head in HEADS},
     **{f"{name}_{head}": _joined(features, head) for name, features in FEATURES.items() for head in HEADS},

@@ -53,7 +53,8 @@ def fit(options: FitOptions) -> Model:
         raise InputError(f"{run.name} could not be fitted: {run.note}")
 
     logger.info("Fitting %s on all %d samples.", run.name, cohort.adata.n_obs)
-    estimator = fit_with_groups(clone(run.estimator), cohort.adata, cohort.target.y, cohort.donors.codes)
+    estimator = cohort.task.prepare(clone(run.estimator), for_scores=False)
+    estimator = fit_with_groups(estimator, cohort.adata, cohort.target.y, cohort.donors.codes)
     expression = ExpressionModel(seed=seed).fit(cohort.adata)
     intervals, limits, coverage = fit_uncertainty(result, seed)
     encoders = [part.module() for part in estimator.get_params().values() if isinstance(part, FrozenEncoder)]

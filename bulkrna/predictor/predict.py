@@ -1,6 +1,7 @@
 """Apply a saved model to a new cohort, and score it there if the truth is known."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,6 +65,10 @@ def _predict(options: ApplyOptions) -> tuple[Model, AnnData, pd.DataFrame]:
         _check_outputs(Path(options.out), options)
     model = options.model if isinstance(options.model, Model) else load_model(options.model)
     logger.info(model)
+    task = model.card.task_of_model
+    task.check_options(options)
+    estimator = task.at(options.horizons).prepare(model.estimator, isinstance(options, ValidateOptions))
+    model = replace(model, estimator=estimator)
     adata = read_cohort(options.data, **options.values_of(ReadOptions))
     table = model.predict(adata)
     if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():

@@ -66,6 +66,8 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
         else "Scores of the saved model here"
     )
     text = f"{how}, with 95% intervals from resampling the donors."
+    if cohort.cross_validated and cohort.task.scored_within_folds:
+        text += " Each is a mean over the folds, since predictions of different folds are not comparable."
     if cohort.held_out:
         text = (
             f"Means over {cohort.held_out}. Intervals allow for who was "
@@ -102,7 +104,9 @@ def _predictions(result: Evaluation, scored: pd.DataFrame) -> Block:
     drawn: dict[str, Figure] = {}
     for run in map(result.run_of, scored["method"]):
         label = run.name if run.weights == "none" else f"{run.name} ({run.weights})"
-        drawings = target.task.figures(target.name, target.y[run.scored.index], run.scored)
+        drawings = target.task.figures(
+            target.name, target.y[run.scored.index], result.cohort.with_donors(run.scored)
+        )
         drawn |= {f"{label}: {caption}": figures.drawn(drawing) for caption, drawing in drawings.items()}
     text = "Out-of-fold predictions, pooled over the folds." if result.cohort.cross_validated else ""
     return Block("Predictions", text, figures=drawn)

@@ -4,7 +4,7 @@ Axes: n samples, k columns that stand for a target, b weightings of the samples.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from sklearn.base import is_classifier
 from bulkrna.cohort.metadata import as_labels, resolve_column
 from bulkrna.cohort.splits import target_strata
 from bulkrna.errors import InputError, some
+from bulkrna.keywords import Options, flag_of
 from bulkrna.options import LabelOptions, TargetOptions
 
 logger = logging.getLogger(__name__)
@@ -72,6 +73,7 @@ class Task:
     Attributes:
         metrics: The first ranks methods, and needs a level of chance.
         precedence: Without `--task`, the kind with the highest that `claims` a target reads it.
+        own_options: Options that mean nothing for other kinds, which refuse them.
         scored_within_folds: Predictions of different folds are not comparable, so scores are their mean.
         has_intervals: A saved model gives `lower` and `upper`, from its out-of-fold errors.
         has_residuals: A prediction less the truth means something, so groups can be compared by it.
@@ -80,6 +82,7 @@ class Task:
     name: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
     precedence: ClassVar[int] = 0
+    own_options: ClassVar[tuple[str, ...]] = ()
     scored_within_folds: ClassVar[bool] = False
     has_intervals: ClassVar[bool] = False
     has_residuals: ClassVar[bool] = False
@@ -102,6 +105,22 @@ class Task:
         """Read a new cohort's target in the terms of a fitted estimator of this task."""
         return self.read(obs, column, TargetOptions(**options.values_of(LabelOptions)))
 
+    @classmethod
+    def check_options(cls, options: Options) -> None:
+        """Refuse an option that is for another kind of target."""
+        for kind in TASKS.values():
+            for name in set(kind.own_options) - set(cls.own_options):
+                if getattr(options, name, None):
+                    raise InputError(f"{flag_of(name)} is for {kind.name}, and this is {cls.name}: drop it.")
+
+    def at(self, horizons: Sequence[float]) -> "Task":
+        """Return the task with the times that predictions are wanted for, if it has any."""
+        return self
+
+    def prepare(self, estimator: Any, for_scores: bool) -> Any:
+        """Return an estimator, fitted or not, set to give the columns for users, or those for scores."""
+        return estimator
+
     def weighted_scores(
         self, truth: np.ndarray, predicted: pd.DataFrame, weight_bn: np.ndarray
     ) -> dict[str, np.ndarray]:
@@ -112,6 +131,14 @@ class Task:
         """Score a `predict_table`."""
         scores = self.weighted_scores(truth, predicted, np.ones((1, len(truth))))
         return {key: float(value_b[0]) for key, value_b in scores.items()}
+
+    def further_scores(self, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, float]:
+        """Return more columns for `scores.csv`, from all predictions with each sample's `donor`."""
+        return {}
+
+    def summary(self, y: np.ndarray) -> str:
+        """Say in a few words how the target was read."""
+        return self.name
 
     @property
     def metrics_between_studies(self) -> tuple[Metric, ...]:
@@ -144,6 +171,10 @@ class Task:
     def suits(self, estimator: Any) -> bool:
         """Say whether a user's own estimator could be one for this task."""
         return not is_classifier(estimator)
+
+    def is_finite(self, predicted: pd.DataFrame) -> bool:
+        given = predicted.filter(items=self.prediction_columns(predicted).columns)
+        return bool(np.isfinite(given.select_dtypes("number")).all(axis=None))
 
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         """Return numbers (n, k) that good predictions rise with, for whatever needs a target as numbers."""
@@ -186,7 +217,12 @@ class Task:
         return y
 
     def figures(self, name: str, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, Drawing]:
-        """Return one method's figures by their captions, the main one first. `name` is the target's."""
+        """Return one method's figures by their captions, the main one first.
+
+        Args:
+            name: The target's.
+            predicted: A `predict_table`, which may have each sample's `donor` too.
+        """
         return {}
 
 
@@ -209,6 +245,7 @@ def read_target(obs: pd.DataFrame, column: str, options: TargetOptions | None = 
         kind = next(kind for kind in kinds if kind.claims(obs, column, options))
     else:
         kind = _kind_named(options.task)
+    kind.check_options(options)
     target = kind.read(obs, column, options)
     if options.positive is not None and target.task.class_of_interest is None:
         raise InputError(f"--positive names a class, and a target for {kind.name} has none: drop one.")

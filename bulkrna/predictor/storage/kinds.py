@@ -65,6 +65,13 @@ KINDS: dict[str, Kind] = {
     "tabicl_regressor": Kind("bulkrna.heads.tabicl:TabICLHeadRegressor"),
     "tabicl_classifier": Kind("bulkrna.heads.tabicl:TabICLHeadClassifier"),
     "tabflex_classifier": Kind("bulkrna.heads.tabflex:TabFlexClassifier", unstored=("_engine",)),
+    "ridge_cox": Kind("bulkrna.heads.cox:RidgeCox"),
+    "elastic_net_cox": Kind("bulkrna.heads.cox:ElasticNetCox"),
+    "survival_by_regression": Kind("bulkrna.heads.survival_regressors:SurvivalByRegression"),
+    "survival_trees": Kind("bulkrna.heads.survival_regressors:SurvivalTrees"),
+    "cox_boosting": Kind("bulkrna.heads.survival_regressors:CoxBoosting"),
+    "stack_survival": Kind("bulkrna.stack.survival:StackSurvival"),
+    "stack_survival_views": Kind("bulkrna.stack.survival_views:SurvivalViews"),
     # Methods and strategies
     "pipeline": Kind("sklearn.pipeline:Pipeline", only=()),
     "method": Kind("bulkrna.methods.pipeline:Method", only=()),

@@ -43,7 +43,7 @@ def cohort_note(cohort: Any) -> str:
     adata = cohort.adata
     kind = "simulated samples" if adata.uns.get("simulated") else "samples"
     return (
-        f"Predicting {cohort.target.name!r} ({cohort.task.name}) for "
+        f"Predicting {cohort.target.name!r} ({cohort.task.summary(cohort.target.y)}) for "
         f"{adata.n_obs} {kind} from {adata.n_vars} "
         f"genes, read as {adata.uns['unit']}."
     )

@@ -1,0 +1,116 @@
+"""Figures of predicted risks, drawn on the axes that the report gives. Each donor counts once."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bulkrna.survival.cox import HazardRatio, hazard_ratio
+from bulkrna.survival.horizons import column_at, round_times
+from bulkrna.survival.outcomes import donor_shares
+from bulkrna.survival.risk_sets import RiskSets, kaplan_meier, step_at
+
+_GROUP_COLOURS = {"low": "C0", "high": "C1"}
+_MOST_TICKS = 6
+_EVENTS_A_BIN = 10
+_MOST_BINS = 5
+_Z_95 = 1.96
+
+
+def curves(name: str, y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None:
+    """Draw each risk group's Kaplan-Meier curve with its 95% band, and the numbers at risk beneath."""
+    group_n, weight_n = predicted["risk_group"].to_numpy(), _weights(predicted)
+    step = round_times(y)[0]
+    step *= np.ceil(y["time"].max() / step / _MOST_TICKS)
+    ticks = np.arange(0, y["time"].max() * (1 + 1e-9), step)
+    beneath = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points", "va": "top"}
+    axes.annotate("At risk", (0, 0), (-16, -34), ha="right", **beneath)
+    for line, (group, colour) in enumerate(_GROUP_COLOURS.items()):
+        if not (member_n := group_n == group).any():
+            continue
+        times, share_t, low_t, high_t = survival_curve(y[member_n], weight_n[member_n])
+        label = f"{group} risk: {(weight_n @ (member_n & y['event'])):.0f} events"
+        axes.step(np.r_[0, times], np.r_[1, share_t], where="post", color=colour, label=label)
+        axes.fill_between(times, low_t, high_t, step="post", color=colour, alpha=0.15, linewidth=0)
+        lost = np.unique(y["time"][member_n & ~y["event"]])
+        axes.plot(lost, step_at(times, share_t, lost, 1), "|", color=colour, markersize=4, mew=0.6)
+        drop = -46 - 11 * line
+        axes.annotate(group, (0, 0), (-16, drop), ha="right", color=colour, **beneath)
+        for tick in ticks:
+            at_risk = weight_n @ (member_n & (y["time"] >= tick))
+            axes.annotate(f"{at_risk:.0f}", (tick, 0), (0, drop), ha="center", color=colour, **beneath)
+    axes.set(xlabel=name, ylabel="Share without the event", ylim=(0, 1.03), xlim=(0, None), xticks=ticks)
+
+
+def between_groups(y: np.ndarray, predicted: pd.DataFrame) -> HazardRatio:
+    """Return the hazard of the high-risk group over that of the low-risk group."""
+    return hazard_ratio((predicted["risk_group"] == "high").to_numpy(float), RiskSets(y, _weights(predicted)))
+
+
+def hazard_ratios(y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None:
+    """Draw hazard ratios with their intervals, and spell them out."""
+    ratios = {"High against low risk": between_groups(y, predicted)} if "risk_group" in predicted else {}
+    risk_n = predicted["prediction"].to_numpy(float)
+    ratios["Per SD of the risk"] = hazard_ratio(
+        risk_n / (risk_n.std() or 1), RiskSets(y, _weights(predicted))
+    )
+    for row, (label, (ratio, low, high)) in enumerate(ratios.items()):
+        value = "not estimable" if np.isnan(ratio) else f"{ratio:.2f} ({low:.2f} to {high:.2f})"
+        axes.errorbar([ratio], [-row], [[ratio - low], [high - ratio]], fmt="s", color="C0", capsize=3)
+        box = {"facecolor": "white", "linewidth": 0, "pad": 1}
+        axes.text(
+            0.5, 0.18 - row, f"{label}\n{value}", transform=axes.get_yaxis_transform(), ha="center", bbox=box
+        )
+    axes.axvline(1, color="darkgrey", linewidth=1, zorder=0)
+    ends = np.log2(np.nan_to_num([0.7, 2, *np.ravel(list(ratios.values()))], nan=1))
+    powers = np.arange(np.floor(ends.min()), np.ceil(ends.max()) + 1)
+    axes.set(xscale="log", xlim=2 ** powers[[0, -1]], ylim=(0.5 - len(ratios), 0.7), yticks=[])
+    ticks = 2 ** powers[:: 1 + len(powers) // 8]
+    axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+    axes.minorticks_off()
+    axes.spines["left"].set_visible(False)
+    axes.set_xlabel("Hazard ratio (95% interval)")
+
+
+def calibration(y: np.ndarray, predicted: pd.DataFrame, horizon: float, axes: Any) -> None:
+    """Draw the Kaplan-Meier share that outlived the horizon against the predicted chance, in equal bins."""
+    chance_n, weight_n = predicted[column_at(horizon)].to_numpy(float), _weights(predicted)
+    known_n = ~np.isnan(chance_n)
+    y, chance_n, weight_n = y[known_n], chance_n[known_n], weight_n[known_n]
+    n_bins = int(np.clip(weight_n @ (y["event"] & (y["time"] <= horizon)) // _EVENTS_A_BIN, 2, _MOST_BINS))
+    bin_n = np.searchsorted(np.quantile(chance_n, np.linspace(0, 1, n_bins + 1)[1:-1]), chance_n)
+    for rows in (bin_n == index for index in np.unique(bin_n)):
+        times, *values = survival_curve(y[rows], weight_n[rows])
+        share, low, high = step_at(times, np.array(values), np.array([horizon]), 1)[:, 0]
+        if times[-1] >= horizon or share == 0:
+            axes.errorbar(
+                chance_n[rows].mean(),
+                share,
+                [[share - low], [high - share]],
+                fmt="o",
+                color="C0",
+                markersize=4,
+                elinewidth=0.8,
+            )
+    axes.plot([0, 1], [0, 1], color="darkgrey", linewidth=1)
+    axes.set(
+        xlabel=f"Predicted chance of no event by {horizon:g}",
+        ylabel="Observed (Kaplan-Meier)",
+        aspect="equal",
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def survival_curve(y: np.ndarray, weight_n: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the times, the Kaplan-Meier curve, and its 95% band (Greenwood's, on the log-log scale)."""
+    times, (share_t,) = kaplan_meier(y, weight_n[None])
+    sets = RiskSets(y, weight_n)
+    at_risk_t = sets.at_risk(weight_n)
+    variance_t = np.cumsum(sets.events_t / at_risk_t / (at_risk_t - sets.events_t))
+    power_t = np.exp(_Z_95 * np.sqrt(variance_t) / -np.log(share_t))
+    power_t = np.where(np.isfinite(power_t), power_t, 1)
+    return times, share_t, share_t**power_t, share_t ** (1 / power_t)
+
+
+def _weights(predicted: pd.DataFrame) -> np.ndarray:
+    return donor_shares(predicted.get("donor"), len(predicted))
