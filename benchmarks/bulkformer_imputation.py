@@ -14,7 +14,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import mean_squared_error
 
 from bulkrna.encoders import load_encoder
-from bulkrna.encoders.bulkformer import impute
+from bulkrna.encoders.imputation import impute
 from bulkrna.reading import read_cohort
 from bulkrna.training.cli import train
 

@@ -27,7 +27,7 @@ from anndata import AnnData
 
 import bulkrna
 from bulkrna.encoders import load_encoder
-from bulkrna.encoders.bulkformer import impute
+from bulkrna.encoders.imputation import impute
 from bulkrna.methods.table import FEATURES, HEADS, METHODS
 from bulkrna.training.cli import train
 

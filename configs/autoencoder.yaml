@@ -1,10 +1,9 @@
-# The deterministic autoencoder, with the paper's settings.
+# The deterministic autoencoder, started at the principal components. The paper's is in configs/paper/.
 #   python train.py fit --config configs/autoencoder.yaml --data.path FILE --trainer.default_root_dir DIR
 model:
   class_path: bulkrna.modules.autoencoder.Autoencoder
   init_args:
     width: 500
-    dropout: 0.2
 data:
   class_path: bulkrna.training.data.AnnDataModule
 trainer:

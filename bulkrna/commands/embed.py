@@ -1,9 +1,11 @@
 """`bulkrna embed`."""
 
 import argparse
+import importlib
 from typing import Any
 
 from bulkrna.commands._arguments import add_data_arguments, add_out_argument, reader_options, writing_out
+from bulkrna.errors import InputError
 
 SUMMARY = "Embed a cohort with a pretrained encoder, and write an .h5ad for scanpy or `evaluate --encoder`."
 
@@ -21,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_data_arguments(parser)
     add_out_argument(parser)
+    parser.add_argument(
+        "--import",
+        dest="module",
+        metavar="MODULE",
+        help="import, and so run, the Python module that defines your own objective",
+    )
     group = parser.add_argument_group("options of some encoders")
     for name, settings in ENCODER_OPTIONS.items():
         group.add_argument(f"--{name.replace('_', '-')}", **settings)
@@ -31,6 +39,13 @@ def run(args: argparse.Namespace) -> None:
     from bulkrna.encoders.embedding import embed
     from bulkrna.training.corpus import open_corpus
 
+    if args.module:
+        try:
+            importlib.import_module(args.module)
+        except ImportError as error:
+            raise InputError(
+                f"Cannot import {args.module} ({error}): put its folder on PYTHONPATH."
+            ) from error
     with writing_out(args, args.encoder):
         encoder = load_encoder(args.encoder, **{name: getattr(args, name) for name in ENCODER_OPTIONS})
         embed(encoder, open_corpus(args.data, **reader_options(args)), args.out)

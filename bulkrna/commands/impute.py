@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from bulkrna.encoders import load_encoder
-    from bulkrna.encoders.bulkformer import impute
+    from bulkrna.encoders.imputation import impute
     from bulkrna.files import beside
     from bulkrna.reading.annotated import write_cohort
 

@@ -70,7 +70,7 @@ class _FineTuned(BaseEstimator):
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.module_.embed_array(self.module_.normaliser.transform(X)).astype(float)
+        return self.module_.embed_on_best_device(self.module_.normaliser.transform(X)).astype(float)
 
 
 class FineTunedRegressor(RegressorMixin, _FineTuned):

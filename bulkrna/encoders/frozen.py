@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.encoders.cache import EmbeddingCache
-from bulkrna.encoders.source import shared_module
 from bulkrna.errors import InputError, some
 from bulkrna.files import sha256_of
 from bulkrna.training.embeddings_file import read_embeddings
@@ -27,7 +26,7 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
         path: A checkpoint, or a folder of BulkFormer's published files.
         weights: Their label and hash.
         options: Changes to the module's arguments, such as BulkFormer's `layer_index`.
-        untrained_seed: Embed with the same network and normalisation, but weights drawn with this seed.
+        untrained_seed: Embed with the same network and normalisation, as it started, drawn with this seed.
         cache: A file in which a costly encoder's embeddings outlive the process. Without it they are
             remembered in memory.
 
@@ -58,13 +57,15 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         x_ng = self.normaliser_.transform(X)
         if not self.module().costly:
-            return self.module().embed_array(x_ng)
+            return self.module().embed_on_best_device(x_ng)
         return self.embed_through(_open_cache(self.key(), self.cache and Path(self.cache)), x_ng)
 
     def module(self) -> Any:
         """Return the module, which is shared with every estimator that names the same weights."""
         if hasattr(self, "module_"):  # a saved model brings its own, and needs no checkpoint
             return self.module_
+        from bulkrna.encoders.pretrained import shared_module  # imports Lightning
+
         return shared_module(self.path, self.weights, self.options, self.untrained_seed)
 
     def key(self) -> str:
@@ -73,10 +74,7 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
 
     def embed_through(self, cache: EmbeddingCache, x_ng: np.ndarray) -> np.ndarray:
         """Embed normalised rows that the cache lacks, on a GPU if there is one."""
-        from bulkrna.networks.hardware import best_device
-
-        module = self.module().to(best_device())
-        return cache.embed(x_ng, module.embed_array, module.embedding_batch)
+        return cache.embed(x_ng, self.module().embed_on_best_device, self.module().embedding_batch)
 
 
 class StoredEmbeddings(TransformerMixin, BaseEstimator):

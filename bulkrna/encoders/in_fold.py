@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 class PretrainInFold(TransformerMixin, BaseEstimator):
     """Pretrain an encoder on the rows given to `fit`, and embed with its best weights.
 
-    The network and objective are those of `bulkrna train`. The defaults read fewer genes and bound the
-    steps, because a method is fitted many times.
+    The network and objective are those of `bulkrna train`. The defaults stop sooner,
+    because a method is fitted many times.
 
     Args:
         objective: The name of a file in `bulkrna.modules`, such as "mgm", or an `EncoderModule` class.
         seed: Seeds the weights, the validation donors and the batches.
-        n_genes: Read this many of the most variable genes.
+        n_genes: Read this many of the most variable genes; None reads all that are expressed.
         max_epochs: The most epochs.
-        max_steps: Stop with the epoch that reaches this many steps.
+        max_steps: Stop with the epoch that reaches this many steps; None sets no limit.
         patience: Stop after this many epochs without a better loss on a tenth of the donors.
         batch_size: Samples per step.
         options: Arguments of the objective's module, such as `{"width": 64}`.
@@ -41,10 +41,10 @@ class PretrainInFold(TransformerMixin, BaseEstimator):
         self,
         objective: str | type = "mgm",
         seed: int = 0,
-        n_genes: int | None = 5000,
+        n_genes: int | None = None,
         max_epochs: int = 200,
-        max_steps: int = 200,
-        patience: int = 15,
+        max_steps: int | None = 600,
+        patience: int = 3,
         batch_size: int = 64,
         options: dict[str, Any] | None = None,
     ) -> None:
@@ -77,7 +77,7 @@ class PretrainInFold(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """Return float32 samples by embedding width."""
         check_is_fitted(self)
-        return self.module_.embed_array(self.normaliser_.transform(X))
+        return self.module_.embed_on_best_device(self.normaliser_.transform(X))
 
     def module(self) -> "EncoderModule":
         """Return the trained module, as `FrozenEncoder.module` does, for fine-tuning."""

@@ -13,7 +13,6 @@ from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.encoders.fine_tuned import fine_tuned
 from bulkrna.encoders.frozen import FrozenEncoder, StoredEmbeddings
-from bulkrna.encoders.source import label_of
 from bulkrna.errors import InputError
 from bulkrna.files import sha256_of
 from bulkrna.training.embeddings_file import read_embeddings
@@ -73,7 +72,7 @@ class Encoder:
     complete: bool
 
     def untrained(self, seed: int = 0) -> FrozenEncoder | None:
-        """Return the same network and normalisation with random weights; None for stored embeddings."""
+        """Return the same network and normalisation as before training; None for stored embeddings."""
         if not isinstance(self.frozen, FrozenEncoder):
             return None
         label = replace(self.weights, name=f"untrained {self.name}")
@@ -139,12 +138,9 @@ def load_encoder(path: str | Path, cache: str | Path | None = None, **options: A
         return Encoder(
             origin.name, weights, StoredEmbeddings(str(path), weights), origin.provenance, origin.complete
         )
-    from bulkrna.training.checkpoints import BEST
+    from bulkrna.encoders.pretrained import find_weights  # imports Lightning
 
-    if (path / BEST).parent.is_dir():
-        path /= BEST
-    elif (path / BEST.name).exists():
-        path /= BEST.name
-    frozen = FrozenEncoder(str(path), label_of(path), options, cache=None if cache is None else str(cache))
+    path, weights = find_weights(path)
+    frozen = FrozenEncoder(str(path), weights, options, cache=None if cache is None else str(cache))
     module = frozen.module()
     return Encoder(module.name, frozen.weights, frozen, module.provenance, module.provenance_complete)

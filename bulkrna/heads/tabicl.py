@@ -21,7 +21,7 @@ _REPOSITORY = "jingang/TabICL"
 # The version and date in the names of its authors' files. Before v2 there was no regressor.
 HUB_RELEASES = {"hub": ("v2", "20260212"), "hub-v1.1": ("v1.1", "20250506"), "hub-v1": ("v1", "20250208")}
 # Copies of a table's embedded cells that one ensemble member holds at its peak on a CPU.
-_COPIES_OF_CELLS = 10
+_COPIES_OF_CELLS = 15
 
 
 def tabicl_weights(task: str, choice: str | Path | Weights | None = None) -> Weights:

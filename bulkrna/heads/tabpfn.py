@@ -44,8 +44,6 @@ class TabPFNHead(InContextHead):
     """
 
     task: ClassVar[str]
-    # Heads saved before these existed ran steadily.
-    steady, stock_ = True, False
 
     def __init__(
         self,

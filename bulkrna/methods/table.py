@@ -166,7 +166,7 @@ FEATURES: dict[str, Callable[[MethodContext], Steps]] = {
     "untrained": lambda s: _embedded(_network(s.loaded_encoder.untrained(s.seed))),
     "bulkformer": _bulkformer,
     "small_bulkformer": lambda s: _embedded(
-        PretrainInFold("bulkformer", s.seed, n_genes=2000, batch_size=4, max_steps=1000)
+        PretrainInFold("bulkformer", s.seed, n_genes=2000, batch_size=4, max_steps=1000, patience=15)
     ),
 }
 

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 
 from torch import Tensor
-from torch.nn import functional
 from torchmetrics import R2Score
 
-from bulkrna.modules.base import EncoderModule, check_share
-from bulkrna.networks.mlp import HIDDEN_WIDTHS, mlp
+from bulkrna.modules.dense import DenseObjective, Network
+from bulkrna.networks.components import ComponentEncoder, silent_mlp
+from bulkrna.networks.losses.masked_mse import masked_mse
+from bulkrna.networks.mlp import mlp
 
 
-class Autoencoder(EncoderModule):
+class Autoencoder(DenseObjective):
     """Reconstruct every gene from the embedding, under mean squared error.
 
-    Args:
-        width: The embedding's width.
-        hidden: The encoder's hidden widths; the decoder mirrors them.
-        dropout: Probability of dropping a hidden unit.
+    The arguments are those of `DenseObjective`. The decoder mirrors the hidden widths.
     """
 
     name = "autoencoder"
@@ -24,21 +22,26 @@ class Autoencoder(EncoderModule):
     def __init__(
         self,
         width: int = 500,
-        hidden: Sequence[int] = HIDDEN_WIDTHS,
+        hidden: Sequence[int] | None = None,
         dropout: float = 0.2,
-        learning_rate: float = 5e-4,
+        learning_rate: float | None = None,
         weight_decay: float = 0.01,
+        network: Network = "pca",
     ) -> None:
-        super().__init__(learning_rate, weight_decay)
-        self.widths = [*hidden, width]
-        self.dropout = check_share("dropout", dropout)
+        super().__init__(width, hidden, dropout, learning_rate, weight_decay, network)
         self.scores["r2"] = R2Score()
 
-    def build(self, n_genes: int) -> None:
-        self.encoder = mlp([n_genes, *self.widths], "batch", self.dropout)
-        self.decoder = mlp([*self.widths[::-1], n_genes], "batch", self.dropout)
+    def build_paper(self, n_genes: int) -> None:
+        self.encoder = mlp([n_genes, *self.hidden, self.width], "batch", self.dropout)
+        self.decoder = mlp([self.width, *self.hidden[::-1], n_genes], "batch", self.dropout)
 
-    def losses(self, x_ng: Tensor) -> dict[str, Tensor]:
-        predicted_ng = self.decoder(self.encoder(x_ng))
-        self.track("r2", predicted_ng.flatten(), x_ng.flatten())
-        return {"loss": functional.mse_loss(predicted_ng, x_ng)}
+    def build_on_components(self, n_genes: int, n_components: int) -> None:
+        self.decoder = silent_mlp([n_components, *self.hidden[::-1], n_genes], self.dropout)
+
+    def losses(self, x_ng: Tensor, measured_ng: Tensor | None = None) -> dict[str, Tensor]:
+        code = self.encoder(x_ng)
+        predicted_ng = self.decoder(code)
+        if isinstance(self.encoder, ComponentEncoder):
+            predicted_ng = predicted_ng + self.encoder.to_genes(code)
+        self.track("r2", predicted_ng, x_ng, measured_ng)
+        return {"loss": masked_mse(predicted_ng, x_ng, measured_ng)}

@@ -1,7 +1,7 @@
 """What every self-supervised objective shares."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,17 +12,11 @@ from torchmetrics import Metric
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
-from bulkrna.networks.hardware import seeded
+from bulkrna.modules.batch import AnyBatch, as_batch
+from bulkrna.networks.hardware import best_device, seeded
 
 CHECKPOINT_KEY = "bulkrna"
-FORMAT_VERSION = 1
-
-
-class Batch(NamedTuple):
-    """Normalised expression, and each sample's position in the corpus."""
-
-    x_ng: Tensor
-    row_n: Tensor
+FORMAT_VERSION = 2
 
 
 class EncoderModule(LightningModule):
@@ -40,7 +34,9 @@ class EncoderModule(LightningModule):
         normaliser_class: Anything with `Normaliser`'s methods; checkpoints keep its state.
         embedding_batch: The most samples embedded at once.
         costly: Whether embedding a sample takes long enough to be worth remembering.
-        normaliser: Turns a cohort into the network's input; None until the module has met its data.
+        starts_useful: Whether the starting weights are worth keeping if training does not beat them.
+        normaliser: Turns a cohort into the network's input; None until an `AnnDataModule` fits it.
+        observed: What `observe` noted. It may be people's expression, so it is never saved.
         provenance: The samples and donors used for training or early stopping.
         provenance_complete: False if training began from weights whose samples are unknown.
         scores: The torchmetrics that `track` feeds, logged as `val_<key>`.
@@ -50,6 +46,7 @@ class EncoderModule(LightningModule):
     normaliser_class: ClassVar[Any] = Normaliser
     embedding_batch = 1024
     costly = False
+    starts_useful = False
     encoder: nn.Module
 
     def __init__(self, learning_rate: float = 5e-4, weight_decay: float = 0.01) -> None:
@@ -65,6 +62,9 @@ class EncoderModule(LightningModule):
         self.provenance = Provenance()
         self.provenance_complete = True
         self.scores = nn.ModuleDict()
+        self.observed: dict[str, Tensor] = {}
+        self._n_inputs: int | None = None
+        self._validating = False
         self._seed = torch.initial_seed()
 
     def build(self, n_genes: int) -> None:
@@ -75,31 +75,67 @@ class EncoderModule(LightningModule):
         """Return the value to minimise as "loss", beside any parts worth logging."""
         raise NotImplementedError
 
-    def batch_losses(self, batch: Batch) -> dict[str, Tensor]:
-        """Override this in place of `losses` to know which samples a batch holds."""
+    def batch_losses(self, batch: AnyBatch) -> dict[str, Tensor]:
+        """Override this in place of `losses` to know a batch's samples, or which values were measured."""
         return self.losses(batch.x_ng)
 
     def embed(self, x_ng: Tensor) -> Tensor:
         """Return the embedding that downstream heads read, samples by width."""
         return self.encoder(x_ng)
 
+    def forward(self, x_ng: Tensor) -> Tensor:
+        """Embed normalised rows."""
+        return self.embed(x_ng)
+
     def new_normaliser(self, n_genes: int | None) -> Any:
         """Return an unfitted `normaliser_class` that keeps at most `n_genes` genes."""
         return self.normaliser_class(n_genes=n_genes)
 
-    def study(self, training_blocks: Iterable[np.ndarray]) -> None:
-        """Look at the normalised training rows before `build`. Loading a checkpoint skips this."""
+    def prepare(self, training: Iterable[AnyBatch], validation: Iterable[AnyBatch]) -> None:
+        """Look at the rows, once each, before `build`. Loading a checkpoint skips this."""
 
-    def track(self, name: str, predicted: Tensor, actual: Tensor) -> None:
-        """Feed `self.scores[name]` during validation."""
-        if not self.training and self._trainer is not None and self.trainer.validating:
+    def observe(self, training: Iterable[AnyBatch], study_n: Tensor | None) -> None:
+        """Put in `observed` what the loss needs to know of the corpus, before training or validating.
+
+        Args:
+            study_n: A number for the study of each row of the corpus, if there are several.
+        """
+
+    def track(self, name: str, predicted: Tensor, actual: Tensor, counted: Tensor | None = None) -> None:
+        """Feed `self.scores[name]` during validation, with all values or those that `counted` marks."""
+        if self._validating:
+            chosen = ... if counted is None else counted
             metric: Metric = self.scores[name]  # type: ignore[assignment]
-            metric.update(predicted.float(), actual)
+            metric.update(predicted[chosen].flatten().float(), actual[chosen].flatten().float())
             self.log(f"val_{name}", metric)
 
     @property
     def n_genes(self) -> int:
-        return len(self.normaliser.get_feature_names_out())
+        return self._n_inputs or len(self.normaliser.get_feature_names_out())
+
+    @property
+    def is_built(self) -> bool:
+        return next(self.parameters(), None) is not None
+
+    def build_for(self, n_genes: int) -> None:
+        """Call `build`, and remember the input's width."""
+        self._n_inputs = n_genes
+        self.build(n_genes)
+
+    def setup(self, stage: str) -> None:
+        """Meet a user's own DataLoader, which names neither genes nor samples."""
+        if stage != "fit" or hasattr(getattr(self.trainer, "datamodule", None), "corpus"):
+            return  # an `AnnDataModule` does all this itself
+        self.provenance_complete = False
+        self.trainer.fit_loop.setup_data()
+        loader: Any = self.trainer.train_dataloader
+        if not self.is_built:
+            self.prepare(map(as_batch, loader), ())
+            self.build_for(as_batch(next(iter(loader))).x_ng.shape[1])
+        self.observe(map(as_batch, loader), None)
+
+    def teardown(self, stage: str) -> None:
+        self.observed = {}
 
     @torch.no_grad()
     def embed_array(self, x_ng: np.ndarray) -> np.ndarray:
@@ -107,35 +143,54 @@ class EncoderModule(LightningModule):
         was_training = self.training
         self.eval()
         try:
-            batches = torch.as_tensor(x_ng).split(self.embedding_batch)
-            return torch.cat([self.embed(batch.to(self.device)).float().cpu() for batch in batches]).numpy()
+            batches = torch.as_tensor(x_ng).to(self.dtype).split(self.embedding_batch)
+            z_nd = torch.cat([self.embed(batch.to(self.device)).float().cpu() for batch in batches])
         finally:
             self.train(was_training)
+        if not z_nd.isfinite().all():
+            raise InputError(f"The {self.name} encoder gives values that are not numbers: train it again.")
+        return z_nd.numpy()
+
+    def embed_on_best_device(self, x_ng: np.ndarray) -> np.ndarray:
+        """Do as `embed_array` on a GPU if there is one, and end on the CPU, where pickling is safe."""
+        try:
+            return self.to(best_device()).embed_array(x_ng)
+        finally:
+            self.cpu()
 
     def untrained(self) -> "EncoderModule":
         """Return a twin that reads the same input, with freshly drawn weights."""
         twin = type(self)(**self.hparams)
         twin.normaliser = self.normaliser
-        twin.build(self.n_genes)
+        twin.build_for(self.n_genes)
         return twin
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         # Masks and dropout differ between processes, and a resumed run repeats an unbroken one.
         with seeded(hash((self._seed, self.current_epoch, batch_idx, self.global_rank)), self.device):
-            return self._logged("train", self.batch_losses(batch), len(batch.x_ng))
+            return self._logged("train", as_batch(batch))
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        # The same masks and noise every epoch, or early stopping would reward a lucky draw.
-        with seeded(batch_idx * self.trainer.world_size + self.global_rank, self.device):
-            return self._logged("val", self.batch_losses(batch), len(batch.x_ng))
+    def validation_step(self, batch: Any, batch_idx: int) -> Tensor:
+        self._validating = True
+        try:
+            # The same masks and noise every epoch, or early stopping would reward a lucky draw.
+            with seeded(batch_idx * self.trainer.world_size + self.global_rank, self.device):
+                return self._logged("val", as_batch(batch))
+        finally:
+            self._validating = False
+
+    def predict_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
+        return torch.cat([self(x_ng).float() for x_ng in as_batch(batch).x_ng.split(self.embedding_batch)])
 
     def configure_optimizers(self) -> Any:
         return self.adamw(self.parameters())
 
     def adamw(self, parameters: Any) -> torch.optim.AdamW:
         """AdamW in one fused kernel: with wide layers, the usual one costs more than the backward pass."""
-        # Lightning refuses to clip the gradients of a fused optimiser.
-        fused = self._trainer is None or not self.trainer.gradient_clip_val
+        try:
+            fused = not self.trainer.gradient_clip_val  # Lightning refuses to clip for a fused optimiser
+        except RuntimeError:  # no Trainer
+            fused = True
         return torch.optim.AdamW(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=fused)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -143,7 +198,8 @@ class EncoderModule(LightningModule):
         checkpoint[CHECKPOINT_KEY] = {
             "format_version": FORMAT_VERSION,
             "class_path": f"{type(self).__module__}.{type(self).__name__}",
-            "normaliser": self.normaliser.state(),
+            "normaliser": None if self.normaliser is None else self.normaliser.state(),
+            "n_genes": self.n_genes,
             "provenance": self.provenance.state(),
             "provenance_complete": self.provenance_complete,
         }
@@ -152,14 +208,16 @@ class EncoderModule(LightningModule):
         record = checkpoint[CHECKPOINT_KEY]
         self.provenance = Provenance.from_state(record["provenance"])
         self.provenance_complete = record["provenance_complete"]
-        if self.normaliser is None:
+        if self.normaliser is None and record["normaliser"] is not None:
             self.normaliser = self.normaliser_class.from_state(record["normaliser"])
-            self.build(self.n_genes)
+        if not self.is_built:
+            self.build_for(record.get("n_genes") or self.n_genes)
 
-    def _logged(self, stage: str, parts: dict[str, Tensor], n_samples: int) -> Tensor:
+    def _logged(self, stage: str, batch: AnyBatch) -> Tensor:
+        parts = self.batch_losses(batch)
         named = {f"{stage}_{part}": value for part, value in parts.items()}
         self.log_dict(
-            named, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=n_samples
+            named, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=len(batch.x_ng)
         )
         return parts["loss"]
 

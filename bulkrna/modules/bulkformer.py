@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import R2Score
@@ -13,6 +12,7 @@ from bulkrna.bulkformer.expression import LogTpm
 from bulkrna.bulkformer.published import read_esm2, read_lengths, read_published
 from bulkrna.errors import InputError
 from bulkrna.modules.base import EncoderModule, check_share
+from bulkrna.modules.batch import AnyBatch
 from bulkrna.networks.bulkformer import MISSING, BulkFormer
 from bulkrna.networks.hardware import has_fast_bfloat16
 from bulkrna.networks.losses.masked_mse import masked_mse
@@ -94,13 +94,14 @@ class BulkFormerModule(EncoderModule):
         self._start["times_pooled_g"] = published.pooled.bincount(minlength=len(published.genes))
         return LogTpm(published.genes, published.lengths)
 
-    def study(self, training_blocks: Iterable[np.ndarray]) -> None:
+    def prepare(self, training: Iterable[AnyBatch], validation: Iterable[AnyBatch]) -> None:
         if self.hparams["start_from"] is not None:
             return
-        genes = describe_genes(spread_sample(training_blocks), self.hparams["neighbours"])
+        sample_ng = spread_sample(batch.x_ng.numpy() for batch in training)
+        genes = describe_genes(sample_ng, self.hparams["neighbours"])
         self._start = genes.graph.state_dict(prefix="encoder.graph.")
         most_variable = genes.variance_g.argsort(descending=True, stable=True)[: self.hparams["pooled_genes"]]
-        self._start["times_pooled_g"] = most_variable.bincount(minlength=self.n_genes)
+        self._start["times_pooled_g"] = most_variable.bincount(minlength=sample_ng.shape[1])
         if self.hparams["centred"]:
             self._start["encoder.mean_g"] = genes.mean_g
         if self.hparams["esm2"] is not None:
@@ -123,8 +124,7 @@ class BulkFormerModule(EncoderModule):
     def losses(self, x_ng: Tensor) -> dict[str, Tensor]:
         masked_ng = (torch.rand_like(x_ng) < self.hparams["mask_share"]) & (x_ng != MISSING)
         predicted_ng = self.encoder(x_ng.masked_fill(masked_ng, MISSING))
-        if not self.training:
-            self.track("r2", predicted_ng[masked_ng], x_ng[masked_ng])
+        self.track("r2", predicted_ng, x_ng, masked_ng)
         return {"loss": masked_mse(predicted_ng, x_ng, masked_ng)}
 
     def embed(self, x_ng: Tensor) -> Tensor:
@@ -142,7 +142,7 @@ class BulkFormerModule(EncoderModule):
         twin = type(self)(**self.hparams)
         twin.normaliser = self.normaliser
         twin._start = dict(self.named_buffers())
-        twin.build(self.n_genes)
+        twin.build_for(self.n_genes)
         return twin
 
     def configure_optimizers(self) -> Any:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bulkrna.modules.base import Batch, EncoderModule
+from bulkrna.modules.base import EncoderModule
+from bulkrna.modules.batch import AnyBatch
 
 
 class FineTuning(EncoderModule):
@@ -66,7 +67,7 @@ class FineTuning(EncoderModule):
         """Return the head's outputs: the standardised prediction, or a logit per class."""
         return self.head((self.pretrained.embed(x_ng) - self.mean_d) / self.scale).float()
 
-    def batch_losses(self, batch: Batch) -> dict[str, Tensor]:
+    def batch_losses(self, batch: AnyBatch) -> dict[str, Tensor]:
         output_nc, y_n = self.embed(batch.x_ng), self.y_n[batch.row_n]
         if self.n_outputs == 1:
             return {"loss": functional.mse_loss(output_nc[:, 0], y_n)}

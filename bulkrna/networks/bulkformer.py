@@ -139,7 +139,7 @@ class BulkFormer(nn.Module):
         ):
             angle = x[..., None] * self.frequencies
             code = torch.cat([angle.sin(), angle.cos()], dim=-1) * observed[..., None]
-            tokens.append(self.mixer(code + identity + context_n1d).float())
+            tokens.append(self.mixer(code + identity + context_n1d).to(x_ng.dtype))
         return torch.cat(tokens, dim=1)
 
     def _identities(self) -> Tensor:

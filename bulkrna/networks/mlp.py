@@ -7,10 +7,6 @@ from typing import Literal
 from torch import nn
 
 from bulkrna.errors import InputError
-from bulkrna.networks.wide_linear import WideLinear
-
-# The paper gives four layers and the two ends, 10,000 and 500, but not these.
-HIDDEN_WIDTHS = (1024, 768, 512)
 
 
 def mlp(widths: Sequence[int], norm: Literal["layer", "batch"], dropout: float) -> nn.Sequential:
@@ -28,5 +24,5 @@ def mlp(widths: Sequence[int], norm: Literal["layer", "batch"], dropout: float) 
         between = (
             [nn.LayerNorm(outputs), nn.ReLU()] if norm == "layer" else [nn.ReLU(), nn.BatchNorm1d(outputs)]
         )
-        layers += [WideLinear(inputs, outputs), *between, nn.Dropout(dropout)]
-    return nn.Sequential(*layers, WideLinear(widths[-2], widths[-1]))
+        layers += [nn.Linear(inputs, outputs), *between, nn.Dropout(dropout)]
+    return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))

@@ -1,5 +1,6 @@
 """Whole batches cut from a matrix, in place of a DataLoader that collates sample by sample."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from lightning import Trainer
 from torch import Tensor
 
 from bulkrna.errors import InputError
-from bulkrna.modules.base import Batch
+from bulkrna.modules.batch import AnyBatch, batch_of
 
 # From disk, runs of neighbouring rows are drawn at random and mixed within a buffer.
 RUN_ROWS = 16
@@ -25,11 +26,12 @@ class Batches:
 
     Args:
         rows: The corpus rows to serve.
-        fetch: Returns the normalised values of some rows.
+        fetch: Returns the normalised values of some rows, with NaN for those not measured.
         batch_size: The most samples in one process's batch.
-        trainer: Gives the epoch and this process's rank.
+        trainer: Gives the epoch and this process's rank. Without one, each pass is an epoch.
         seed: Shuffles each epoch differently; None keeps the order.
         streamed: Whether `fetch` reads from disk, and so prefers many neighbouring rows at once.
+        every_row: Leave no row out, though processes then get batches of different sizes.
     """
 
     def __init__(
@@ -37,32 +39,38 @@ class Batches:
         rows: np.ndarray,
         fetch: Callable[[np.ndarray], Tensor],
         batch_size: int,
-        trainer: Trainer,
+        trainer: Trainer | None,
         seed: int | None = None,
         streamed: bool = False,
+        every_row: bool = False,
     ) -> None:
         self.rows, self.fetch, self.batch_size = rows, fetch, batch_size
         self.trainer, self.seed, self.streamed = trainer, seed, streamed
-        self.n_local = len(rows) // trainer.world_size
+        rank, world = (0, 1) if trainer is None else (trainer.global_rank, trainer.world_size)
+        self.n_local, n_left = divmod(len(rows), world)
         if self.n_local < (1 if seed is None else 2):
             raise InputError(
-                f"{len(rows)} samples are too few for {trainer.world_size} process(es) to "
+                f"{len(rows)} samples are too few for {world} process(es) to "
                 f"{'validate' if seed is None else 'train'} on: add samples or use fewer devices."
             )
+        self._start = rank * self.n_local
+        if every_row and rank == world - 1:
+            self.n_local += n_left
+        self._passes = itertools.count()
         self._position = {"epoch": -1, "served": 0}
         self._resume_at = dict(self._position)
 
     def __len__(self) -> int:
         return max(1, min(math.ceil(self.n_local / self.batch_size), self.n_local // 2))
 
-    def __iter__(self) -> Iterator[Batch]:
-        epoch = self.trainer.current_epoch
+    def __iter__(self) -> Iterator[AnyBatch]:
+        epoch = next(self._passes) if self.trainer is None else self.trainer.current_epoch
         done = self._resume_at["served"] if self._resume_at["epoch"] == epoch else 0
         plan = np.array_split(self._local_rows(epoch), len(self))[done:]
         values = self._read_ahead(plan) if self.streamed else map(self.fetch, plan)
         for served, (rows, x_ng) in enumerate(zip(plan, values, strict=True), done + 1):
             self._position = {"epoch": epoch, "served": served % len(self)}
-            yield Batch(x_ng, torch.from_numpy(rows))
+            yield batch_of(x_ng, torch.from_numpy(rows))
 
     def state_dict(self) -> dict[str, int]:
         """Lightning keeps this in checkpoints, so that a long epoch resumes where it broke off."""
@@ -72,7 +80,7 @@ class Batches:
         self._resume_at = state
 
     def _local_rows(self, epoch: int) -> np.ndarray:
-        rows, start = self.rows, self.trainer.global_rank * self.n_local
+        rows, start = self.rows, self._start
         if self.seed is None:
             return rows[start : start + self.n_local]
         rng = np.random.default_rng([self.seed, epoch])

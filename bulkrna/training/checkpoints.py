@@ -182,7 +182,7 @@ def _module_class(checkpoint: dict[str, Any], path: str | Path) -> type[EncoderM
     found = getattr(sys.modules.get(home), "__dict__", {}).get(name)
     if not (isinstance(found, type) and issubclass(found, EncoderModule)):
         raise InputError(
-            f"{path} was trained with {class_path!r}, which is not loaded: import it first, or put its file "
-            "in bulkrna/modules/ before training."
+            f"{path} was trained with {class_path!r}, which is not loaded: if you trust that code, import it "
+            f"first, or pass `bulkrna embed` --import {home}."
         )
     return found

@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import re
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,26 +11,27 @@ from typing import Any
 import yaml
 from jsonargparse import ActionYesNo, ArgumentError
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import LambdaCallback
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.callbacks import Checkpoint, LambdaCallback
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, LRSchedulerTypeTuple
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from torch.optim import Optimizer
 
 from bulkrna.errors import InputError
 from bulkrna.files import locked
 from bulkrna.modules.base import EncoderModule
-from bulkrna.training.checkpoints import BEST, SaveCheckpoints, is_intact
+from bulkrna.training.arguments import for_lightning, in_one_line
+from bulkrna.training.checkpoints import BEST, LAST, SaveCheckpoints, is_intact
+from bulkrna.training.data import AnnDataModule
 from bulkrna.training.export import FrozenEncoderExport
-from bulkrna.training.hardware import best_precision, uses_gpu
+from bulkrna.training.hardware import fit_to_machine, lone_process_plugins
+from bulkrna.training.optimisers import override_optimisers
 from bulkrna.training.progress import ProgressLines
 from bulkrna.training.quiet import quiet_lightning
 from bulkrna.training.run_folder import ClaimFolder, checkpoint_to_resume, default_folder
-from bulkrna.training.stopping import KeepBest
+from bulkrna.training.stopping import KeepBest, steps_before_training
 
 logger = logging.getLogger(__name__)
-
-# The reader's messages name the options of `bulkrna evaluate`, which here belong to the DataModule.
-_DATA_OPTION = re.compile(r"--(samples|target|task|unit|layer|group)(?![\w-])")
 
 
 def train(args: Sequence[str]) -> "TrainingCLI":
@@ -39,16 +39,16 @@ def train(args: Sequence[str]) -> "TrainingCLI":
     try:
         with quiet_lightning():
             return TrainingCLI(
-                args=list(args),
+                args=for_lightning(args),
                 seed_everything_default=0,
-                trainer_defaults={"devices": 1, "enable_checkpointing": False, "num_sanity_val_steps": 0},
+                trainer_defaults={"devices": 1},
                 parser_kwargs={"prog": "bulkrna train", "exit_on_error": False},
                 save_config_callback=None,
                 auto_configure_optimizers=False,
                 load_from_checkpoint_support=False,
             )
     except ArgumentError as error:
-        raise InputError(_in_one_line(error, args)) from error
+        raise InputError(in_one_line(error, args)) from error
     except MisconfigurationException as error:
         raise InputError(f"{' '.join(str(error).split())} Check the --trainer options.") from error
     except ValueError as error:
@@ -56,7 +56,7 @@ def train(args: Sequence[str]) -> "TrainingCLI":
         cause = error if isinstance(error, InputError) else error.__cause__
         if not isinstance(cause, InputError):
             raise
-        raise type(cause)(_DATA_OPTION.sub(r"--data.\1", str(cause))) from None
+        raise cause from None
 
 
 class TrainingCLI(LightningCLI):
@@ -64,7 +64,7 @@ class TrainingCLI(LightningCLI):
 
     @staticmethod
     def subcommands() -> dict[str, set[str]]:
-        return {"fit": LightningCLI.subcommands()["fit"]}
+        return {name: LightningCLI.subcommands()[name] for name in ("fit", "validate")}
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--wandb", action=ActionYesNo, help="Also log to Weights & Biases.")
@@ -72,37 +72,50 @@ class TrainingCLI(LightningCLI):
         parser.add_class_arguments(KeepBest, "stopping")
         parser.add_class_arguments(SaveCheckpoints, "checkpoints")
         parser.add_class_arguments(FrozenEncoderExport, "export")
+        parser.add_optimizer_args((Optimizer,))
+        parser.add_lr_scheduler_args(LRSchedulerTypeTuple)
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would let a checkpoint's settings override the user's without a word."""
 
     def before_instantiate_classes(self) -> None:
-        options = self.config["fit"]
-        trainer = options.trainer
-        trainer.precision = trainer.precision or best_precision(trainer.accelerator)
-        trainer.sync_batchnorm &= uses_gpu(trainer.accelerator)  # torch cannot do it on CPUs
-        trainer.default_root_dir = str(trainer.default_root_dir or default_folder(self._resolved()))
+        options = self.config[self.subcommand]
+        fit_to_machine(options.trainer)
+        options.trainer.default_root_dir = str(
+            options.trainer.default_root_dir or default_folder(self._resolved())
+        )
         options.weights_only = True
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        options = self.config_init["fit"]
-        own = _as_list(options.trainer.callbacks)
-        # At the end these act in order: best weights back, then saved, then exported.
-        callbacks: list[Callback] = [options.stopping, options.checkpoints]
-        if options.trainer.fast_dev_run:
-            return super().instantiate_trainer(logger=False)
-        if isinstance(self.model, EncoderModule) and options.export.enabled:
-            callbacks.append(options.export)
-        if options.compile:
-            callbacks.append(LambdaCallback(on_fit_start=_compile_networks))
-        loggers = options.trainer.logger
-        if loggers in (None, True):
-            loggers = CSVLogger(options.trainer.default_root_dir, name="logs")
-        if options.trainer.enable_progress_bar is None and not sys.stdout.isatty():
-            callbacks.append(ProgressLines())
-            kwargs["enable_progress_bar"] = False
-        callbacks = [ClaimFolder(self._resolved()), *callbacks, *own]
-        return super().instantiate_trainer(callbacks=callbacks, logger=loggers, **kwargs)
+        options = self.config_init[self.subcommand]
+        asked, own = options.trainer, _as_list(options.trainer.callbacks)
+        resolved = self._resolved()
+        override_optimisers(self.model, resolved.get("optimizer"), resolved.get("lr_scheduler"))
+        kwargs |= {
+            "plugins": _as_list(asked.plugins) or lone_process_plugins(asked),
+            "enable_checkpointing": asked.enable_checkpointing or any(isinstance(c, Checkpoint) for c in own),
+            "num_sanity_val_steps": asked.num_sanity_val_steps or steps_before_training(self.model),
+            "logger": False,
+        }
+        if self.subcommand == "fit" and not asked.fast_dev_run:
+            # At the end these act in order: best weights back, then saved, then exported.
+            callbacks: list[Callback] = [ClaimFolder(resolved), options.stopping, options.checkpoints]
+            if isinstance(self.datamodule, AnnDataModule) and isinstance(self.model, EncoderModule):
+                callbacks += [options.export] if options.export.enabled else []
+            if options.compile:
+                callbacks.append(LambdaCallback(on_fit_start=_compile_networks))
+            if asked.enable_progress_bar is None and not sys.stdout.isatty():
+                callbacks.append(ProgressLines())
+                kwargs["enable_progress_bar"] = False
+            kwargs["callbacks"] = [*callbacks, *own]
+            is_default = asked.logger in (None, True)
+            kwargs["logger"] = CSVLogger(asked.default_root_dir, name="logs") if is_default else asked.logger
+        try:
+            return super().instantiate_trainer(**kwargs)
+        except RuntimeError as error:
+            if "SLURM" not in str(error):
+                raise
+            raise InputError(str(error)) from error
 
     def fit(self, **kwargs: Any) -> None:
         trainer = self.trainer
@@ -133,6 +146,15 @@ class TrainingCLI(LightningCLI):
         if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
             logger.info("Saved %s.", trainer.default_root_dir / BEST)
 
+    def validate(self, **kwargs: Any) -> None:
+        """Print the validation losses of `--ckpt_path`, or of the folder's best weights."""
+        path = kwargs["ckpt_path"]
+        if path in (None, "best", "last"):
+            path = Path(self.trainer.default_root_dir, LAST if path == "last" else BEST)
+        if not is_intact(path):
+            raise InputError(f"{path} is missing or damaged: train first, or give --ckpt_path a checkpoint.")
+        self.trainer.validate(**kwargs | {"ckpt_path": path})
+
     def _checkpoint_to_resume(self, asked: str | None) -> str | None:
         folder = Path(self.trainer.default_root_dir)
         last = checkpoint_to_resume(folder, self._resolved())
@@ -145,25 +167,8 @@ class TrainingCLI(LightningCLI):
         return asked
 
     def _resolved(self) -> dict[str, Any]:
-        options = yaml.safe_load(self._parser("fit").dump(self.config["fit"], skip_none=False))
+        options = yaml.safe_load(self.parser.dump(self.config, skip_none=False))[self.subcommand]
         return options | {"ckpt_path": None}
-
-
-def _in_one_line(error: ArgumentError, args: Sequence[str]) -> str:
-    if not any(arg.startswith(("-c", "--config", "--model=")) or arg == "--model" for arg in args):
-        return "Start with a config: `bulkrna train fit --config configs/mgm.yaml --data.path FILE`."
-    # Every optional value is a union to jsonargparse, which reports on each of its types in turn.
-    noise = (
-        "Does not validate",
-        "Subtypes:",
-        "Errors:",
-        "Given value type",
-        "- Expected a <class 'NoneType'>",
-    )
-    lines = (line.strip() for line in str(error).splitlines())
-    return (
-        " ".join(line for line in lines if not line.startswith(noise)) + " (see `bulkrna train fit --help`)."
-    )
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 # 2 GB of float32. Beyond that a file is streamed.
 MOST_VALUES_IN_MEMORY = 2**29
+STORES = (".h5ad", ".zarr")
 _ROWS_INSPECTED = 200
 
 
@@ -61,26 +62,39 @@ class Corpus:
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
-def open_corpus(inputs: str | Path | Sequence[str], stream: bool | None = None, **reading: Any) -> Corpus:
+def open_corpus(
+    inputs: str | Path | AnnData | Sequence[str | Path], stream: bool | None = None, **reading: Any
+) -> Corpus:
     """Read a cohort, or leave its values on disk if `stream` is true or, by default, if they are large.
 
     Args:
-        inputs: The files that `read_cohort` takes.
+        inputs: What `read_cohort` takes.
         stream: Only one .h5ad or .zarr can be streamed, with no reading option but `unit` and `layer`.
         reading: Options of `read_cohort`.
     """
-    path, *others = [Path(inputs)] if isinstance(inputs, str | Path) else map(Path, inputs)
     reading = {name: value for name, value in reading.items() if value is not None}
-    can_stream = path.suffix in (".h5ad", ".zarr") and not others and reading.keys() <= {"unit", "layer"}
+    given = [inputs] if isinstance(inputs, str | Path | AnnData) else list(inputs)
+    path = Path("the data" if isinstance(given[0], AnnData) else given[0])
+    can_stream = path.suffix in STORES and len(given) == 1 and reading.keys() <= {"unit", "layer"}
     if stream and not can_stream:
-        raise InputError(f"Cannot stream {path}: give one .h5ad or .zarr that holds its own sample sheet.")
-    if can_stream and stream is not False and (store := _open_store(path)) is not None:
-        values = _values_in(store, reading.get("layer"))
-        if stream or (values is not None and np.prod(values.shape) > MOST_VALUES_IN_MEMORY):
-            return _streamed(store, values, path, reading.get("unit"))
-        if isinstance(store, h5py.File):
-            store.close()
-    return Corpus.of(read_cohort(inputs, **reading))
+        raise InputError(f"Cannot stream {path}: give an .h5ad or .zarr that holds its own sample sheet.")
+    if stream is None:
+        stream = can_stream and needs_streaming([path], reading.get("layer"))
+    if stream and (store := _open_store(path)) is not None:
+        return _streamed(store, _values_in(store, reading.get("layer")), path, reading.get("unit"))
+    return Corpus.of(read_cohort(given, **reading))
+
+
+def needs_streaming(paths: Sequence[Path], layer: str | None) -> bool:
+    """Say whether some stores together hold more values than should be read into memory."""
+    total = 0
+    for path in paths:
+        if (store := _open_store(path)) is not None:
+            values = _values_in(store, layer)
+            total += 0 if values is None else int(np.prod(values.shape))
+            if isinstance(store, h5py.File):
+                store.close()
+    return total > MOST_VALUES_IN_MEMORY
 
 
 def _open_store(path: Path) -> Any:

@@ -4,25 +4,30 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from anndata import AnnData
-from lightning import LightningDataModule, Trainer
+from lightning import LightningDataModule
 from torch import Tensor
 
 from bulkrna.cohort.matrix import dense
-from bulkrna.cohort.metadata import find_donors
+from bulkrna.cohort.metadata import find_donors, role_labels
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.splits import holdout
 from bulkrna.errors import InputError
+from bulkrna.features.normaliser import Normaliser
 from bulkrna.modules.base import EncoderModule, check_share
+from bulkrna.modules.batch import AnyBatch, batch_of
 from bulkrna.options import TargetOptions
 from bulkrna.tasks import Target, read_target
 from bulkrna.training.batches import Batches
-from bulkrna.training.corpus import Corpus, open_corpus
+from bulkrna.training.corpus import Corpus
+from bulkrna.training.scaling import ScaledCorpus, fit_normaliser
+from bulkrna.training.united import UnitedCorpus, open_united
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +35,13 @@ PARTS = ("train", "validation", "held_out", "excluded")
 
 
 class AnnDataModule(LightningDataModule):
-    """Split a cohort by donor, fit the module's normaliser on the training part, and serve batches.
+    """Split a cohort by donor, normalise it by its training part, and serve batches.
+
+    A batch is `(x_ng, row_n)`: normalised values, and the samples' positions. If some values were not
+    measured, a third tensor marks those that were. Any LightningModule can train on these.
 
     Args:
-        path: The cohort: anything that `bulkrna evaluate` reads.
+        path: An AnnData, or files and folders that `bulkrna evaluate` reads. Matrices are united.
         target: A column to score the frozen encoder on. Pretraining never reads it.
         task: regression or classification; by default it follows from the target.
         samples: A sample sheet, if the matrix has none.
@@ -50,13 +58,12 @@ class AnnDataModule(LightningDataModule):
 
     Attributes:
         part: For each sample, one of `PARTS`.
+        normaliser: An `EncoderModule`'s, or else one of its own. It names the genes served.
     """
-
-    trainer: Trainer
 
     def __init__(
         self,
-        path: str | None = None,
+        path: str | list[str] | Path | AnnData | None = None,
         target: str | None = None,
         task: str | None = None,
         samples: str | None = None,
@@ -84,11 +91,15 @@ class AnnDataModule(LightningDataModule):
         self.validation_share = check_share("validation_share", validation_share, allow_zero=False)
         self.held_out_share = check_share("held_out_share", held_out_share, allow_zero=False)
         self.target: Target | None = None
+        self.normaliser: Any = None
+        self._scaled: ScaledCorpus | None = None
         self._resident_ng: Tensor | None = None
+        self._fingerprint = ""
 
     def use(self, adata: AnnData, groups: Any = None) -> Self:
         """Serve a cohort that is in memory. `groups` gives its donors in place of a column."""
-        self._split(Corpus.of(adata), groups)
+        self.corpus = UnitedCorpus({"": Corpus.of(adata)})
+        self._split(groups)
         return self
 
     def rows(self, *parts: str) -> np.ndarray:
@@ -97,38 +108,48 @@ class AnnDataModule(LightningDataModule):
 
     def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the normalised values of some rows, a bounded number at a time."""
-        return (self._normaliser.transform(self.corpus.read(chunk)) for chunk in self.corpus.chunks(rows))
+        return (np.nan_to_num(self._table().read(chunk), copy=False) for chunk in self.corpus.chunks(rows))
 
     def setup(self, stage: str) -> None:
         if not hasattr(self, "corpus"):
-            if self._path is None:
-                raise InputError("No cohort to train on: pass --data.path FILE.")
-            self._split(open_corpus(self._path, self._stream, **self._reading))
+            self.corpus = open_united([] if self._path is None else self._path, self._stream, **self._reading)
+        module = self._encoder_module()
+        if not hasattr(self, "part") and (stage != "predict" or module is None):
+            self._split()
             self._describe()
-        module: Any = self.trainer.lightning_module
-        self._introduce(module)
-        if not self.corpus.streamed:
-            x_ng = np.concatenate(list(self.blocks(np.arange(len(self.part)))))
-            self._resident_ng = torch.from_numpy(x_ng).to(self.trainer.strategy.root_device)
+        if module is None and self.normaliser is None:
+            self.normaliser = fit_normaliser(
+                Normaliser(n_genes=self.n_genes), self.corpus, self.rows("train")
+            )
+        if stage == "fit":
+            self._fingerprint = self._hash()
+            if module is not None:
+                self._introduce(module)
 
     def train_dataloader(self) -> Batches:
-        return self._batches("train", self.seed)
+        self._show_corpus()
+        return self._batches(self.rows("train"), seed=self.seed)
 
     def val_dataloader(self) -> Batches:
-        return self._batches("validation", None)
+        self._show_corpus()
+        return self._batches(self.rows("validation"))
+
+    def predict_dataloader(self) -> Batches:
+        """Serve every sample, in order."""
+        return self._batches(np.arange(self.corpus.sheet.n_obs), every_row=True)
 
     def state_dict(self) -> dict[str, Any]:
         return {"fingerprint": self._fingerprint}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if state_dict != self.state_dict():
+        if self._fingerprint and state_dict != self.state_dict():  # only training has one
             raise InputError(
                 "The checkpoint to resume was trained on other samples or values than these: restore the "
                 "data, or start afresh in a new --trainer.default_root_dir."
             )
 
-    def _split(self, corpus: Corpus, groups: Any = None) -> None:
-        self.corpus, sheet = corpus, corpus.sheet
+    def _split(self, groups: Any = None) -> None:
+        sheet = self.corpus.sheet
         donor_n = (
             find_donors(sheet, self.group).codes if groups is None else pd.factorize(np.asarray(groups))[0]
         )
@@ -150,7 +171,7 @@ class AnnDataModule(LightningDataModule):
         self.part[left[holdout(len(left), donor_n[left], self.validation_share, self.seed)[1]]] = "validation"
 
     def _exclude(self, path: str) -> None:
-        other = open_corpus(path).sheet
+        other = open_united(path).sheet
         theirs = Provenance.of(other, self.group if self.group in other.obs else None)
         shared_n = theirs.seen_donors(self.corpus.sheet, self.group)
         if not shared_n.any():
@@ -160,37 +181,75 @@ class AnnDataModule(LightningDataModule):
             raise InputError("--data.exclude leaves no sample to train on: exclude less, or add samples.")
 
     def _describe(self) -> None:
-        if self.trainer.is_global_zero:
+        if self.trainer is None or self.trainer.is_global_zero:
             donors = find_donors(self.corpus.sheet, self.group)
             grouping = f"{donors.count} donors, by {' and '.join(donors.columns)}"
             sizes = ", ".join(f"{n} {part}" for part, n in self.part.value_counts().items() if n)
             logger.info("Samples: %s (%s).", sizes, grouping if donors.columns else "no donor column found")
 
-    def _introduce(self, module: EncoderModule) -> None:
-        """Give a new module its normaliser and networks, and record whom it is about to see."""
-        is_new = module.normaliser is None
-        self._normaliser = module.new_normaliser(self.n_genes) if is_new else module.normaliser
+    def _encoder_module(self) -> EncoderModule | None:
+        module = None if self.trainer is None else self.trainer.lightning_module
+        return module if isinstance(module, EncoderModule) else None
+
+    def _hash(self) -> str:
         sheet = self.corpus.sheet
         names = [list(sheet.obs_names), list(sheet.var_names), self.part.codes.tolist()]
         digest = hashlib.sha256(json.dumps(names).encode())
-        for part in ("train", "validation"):
-            for chunk in map(self.corpus.read, self.corpus.chunks(self.rows(part))):
-                digest.update(np.ascontiguousarray(dense(chunk.X)).data)
-                if is_new and part == "train":
-                    self._normaliser.partial_fit(chunk)
-        self._fingerprint = digest.hexdigest()
-        if is_new:
-            module.normaliser = self._normaliser
-            module.study(self.blocks(self.rows("train")))
-            module.build(module.n_genes)
+        for chunk in self.corpus.chunks(np.r_[self.rows("train"), self.rows("validation")]):
+            for _, _, piece in self.corpus.pieces(chunk):
+                digest.update(np.ascontiguousarray(dense(piece.X)).data)
+        return digest.hexdigest()
+
+    def _introduce(self, module: EncoderModule) -> None:
+        """Give a new module its normaliser and networks, and record whom it is about to see."""
+        sheet = self.corpus.sheet
+        if module.normaliser is None:
+            module.normaliser = fit_normaliser(
+                module.new_normaliser(self.n_genes), self.corpus, self.rows("train")
+            )
+        if not module.is_built:
+            module.prepare(self._in_chunks("train"), self._in_chunks("validation"))
+            module.build_for(module.n_genes)
         module.provenance |= Provenance.of(sheet[self.rows("train", "validation")], self.group)
 
-    def _batches(self, part: str, seed: int | None) -> Batches:
+    def _show_corpus(self) -> None:
+        if (module := self._encoder_module()) is not None and not module.observed:
+            study_n, studies = pd.factorize(
+                role_labels(self.corpus.sheet.obs, "study"), use_na_sentinel=False
+            )
+            module.observe(self._in_chunks("train"), torch.from_numpy(study_n) if len(studies) > 1 else None)
+
+    def _table(self) -> ScaledCorpus:
+        """Normalise as late as possible, since a checkpoint may bring the module's normaliser."""
+        if (module := self._encoder_module()) is not None:
+            self.normaliser = module.normaliser
+        if self.normaliser is None:
+            raise InputError(
+                "There are no genes to serve yet: fit the module on an AnnDataModule, or load it."
+            )
+        if self._scaled is None or self._scaled.normaliser is not self.normaliser:
+            every = np.arange(self.corpus.sheet.n_obs)
+            training = self.rows("train") if hasattr(self, "part") else every
+            self._scaled, self._resident_ng = ScaledCorpus(self.corpus, self.normaliser, training), None
+            if not self.corpus.streamed:
+                x_ng = np.concatenate([self._scaled.read(chunk) for chunk in self.corpus.chunks(every)])
+                self._resident_ng = torch.from_numpy(x_ng)
+        return self._scaled
+
+    def _in_chunks(self, part: str) -> Iterator[AnyBatch]:
+        for rows in self.corpus.chunks(self.rows(part)):
+            yield batch_of(self._fetch(rows).cpu(), torch.from_numpy(rows))
+
+    def _batches(self, rows: np.ndarray, seed: int | None = None, every_row: bool = False) -> Batches:
+        self._table()
+        if self._resident_ng is not None and self.trainer is not None:
+            self._resident_ng = self._resident_ng.to(self.trainer.strategy.root_device)
         return Batches(
-            self.rows(part), self._fetch, self.batch_size, self.trainer, seed, self.corpus.streamed
+            rows, self._fetch, self.batch_size, self.trainer, seed, self.corpus.streamed, every_row
         )
 
     def _fetch(self, rows: np.ndarray) -> Tensor:
+        table = self._table()
         if self._resident_ng is None:
-            return torch.from_numpy(self._normaliser.transform(self.corpus.read(rows)))
+            return torch.from_numpy(table.read(rows))
         return self._resident_ng.index_select(0, torch.from_numpy(rows).to(self._resident_ng.device))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 import torch.distributed as dist
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
@@ -42,6 +43,8 @@ class FrozenEncoderExport(Callback):
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
         self._data: AnnDataModule = trainer.datamodule  # type: ignore[attr-defined]
         self._stage = None if self._data.target is None else HeldOutStage(self._data, self.weights)
+        if self._stage:
+            self._stage.check(pl_module.embed_array(next(self._data.blocks(self._stage.rows[:1]))).shape[1])
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         if self._stage and self.every_n_epochs and (trainer.current_epoch + 1) % self.every_n_epochs == 0:
@@ -50,7 +53,8 @@ class FrozenEncoderExport(Callback):
                 log_now(trainer, self._stage.score(z_nd), f"tabpfn_{self._stage.weights.name}/")
 
     def on_fit_end(self, trainer: Trainer, pl_module: Any) -> None:
-        pl_module.to(trainer.strategy.root_device)  # Lightning has moved it to the CPU by now
+        # Lightning has moved it to the CPU by now, and a loaded checkpoint computes in float32.
+        pl_module.to(trainer.strategy.root_device, torch.float32)
         blocks = self._embedded(trainer, pl_module, np.arange(len(self._data.part)))
         if trainer.is_global_zero:
             path = Path(trainer.default_root_dir, EMBEDDINGS)

@@ -11,6 +11,8 @@ from bulkrna.weights import resolve_weights
 
 # The paper's limit on TabPFN's context. It also bounds this stage's memory on a large corpus.
 _MOST_ROWS = 10_000
+# The paper's limit on its columns, which it meets with the embedding's most variable dimensions.
+_MOST_COLUMNS = 500
 
 
 class HeldOutStage:
@@ -29,14 +31,18 @@ class HeldOutStage:
         chosen = np.sort(np.random.default_rng(self.seed).permutation(usable)[:_MOST_ROWS])
         self.rows, self.y = labelled[chosen], self.target.y[chosen]
         self.held_out = data.part[self.rows] == "held_out"
-        # Weights that do not suit the target are refused now, not after hours of training.
-        self._fitted(np.zeros((len(self.rows), 1)))
+
+    def check(self, width: int) -> None:
+        """Refuse weights that do not suit the target or the embedding now, not after hours of training."""
+        self._fitted(np.random.default_rng(0).normal(size=(len(self.rows), min(width, _MOST_COLUMNS))))
 
     def score(self, z_nd: np.ndarray) -> dict[str, float]:
         """Score the embedding of `rows`."""
+        by_variance = np.argsort(-z_nd[~self.held_out].var(axis=0), kind="stable")
+        z_nd = z_nd[:, np.sort(by_variance[:_MOST_COLUMNS])]
         predicted = predict_table(self._fitted(z_nd), z_nd[self.held_out])
         return self.target.task.score(self.y[self.held_out], predicted)
 
     def _fitted(self, z_nd: np.ndarray) -> Any:
-        head = tabpfn_head(self.target.task.name, self.weights, self.seed)
+        head = tabpfn_head(self.target.task.name, self.weights, self.seed).set_params(steady=True)
         return head.fit(z_nd[~self.held_out], self.y[~self.held_out])

@@ -48,7 +48,7 @@ class VAERows(ExpressionTable):
         if not isinstance(vae, VAE):
             raise InputError(f"{path} holds a {vae.name} encoder, which cannot draw samples: give a VAE.")
         with seeded(0), torch.no_grad():
-            mean_ng = vae.decoder(torch.randn(n_samples, vae.width))
+            mean_ng = vae.decode(torch.randn(n_samples, vae.latent_width))
             # The decoder gives means. Genes were standardised, so the variance it leaves is their noise.
             x_ng = mean_ng + (1 - mean_ng.var(dim=0)).clamp(min=0.05).sqrt() * torch.randn_like(mean_ng)
         super().__init__(standardised(x_ng.numpy()))

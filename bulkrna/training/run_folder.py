@@ -24,11 +24,12 @@ SCORES = "scores.csv"
 # How long, on what and how loudly a run trains may change when it resumes.
 _FREE_TRAINER_OPTIONS = (
     "max_epochs max_steps max_time accelerator devices num_nodes strategy sync_batchnorm precision "
-    "default_root_dir enable_progress_bar enable_model_summary log_every_n_steps profiler"
+    "default_root_dir enable_progress_bar enable_model_summary log_every_n_steps profiler "
+    "enable_checkpointing num_sanity_val_steps"
 )
 _FREE = (
     *(f"trainer.{option}" for option in _FREE_TRAINER_OPTIONS.split()),
-    *("ckpt_path", "weights_only", "wandb", "compile", "checkpoints", "export.every_n_epochs"),
+    *("ckpt_path", "weights_only", "verbose", "wandb", "compile", "checkpoints", "export.every_n_epochs"),
 )
 
 
@@ -51,6 +52,8 @@ def checkpoint_to_resume(folder: Path, config: dict[str, Any]) -> Path | None:
             raise InputError(f"{folder} already holds {some(found)} from another run: {fix}.")
         return None
     before, now = _identity(yaml.safe_load((folder / CONFIG).read_text()) or {}), _identity(config)
+    if now.get("model.network") == "paper":
+        before.setdefault("model.network", "paper")  # the only one there was before the option
     if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
         raise InputError(f"{folder} holds a run that differs in {some(changed, 3)}: {fix}.")
     saved = [folder / name for name in (LAST, PREVIOUS) if (folder / name).exists()]
@@ -90,5 +93,5 @@ def _settings(config: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
             continue
         if isinstance(value, dict):
             yield from _settings(value, prefix if key == "init_args" else f"{name}.")
-        else:
+        elif value is not None:
             yield name, value

@@ -30,7 +30,9 @@ class KeepBest(Callback):
         self._stop_if_due(trainer)  # a resumed run may have stopped already
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.sanity_checking or self.monitor not in trainer.callback_metrics:
+        # A check of the whole validation set before training scores the starting weights.
+        is_partial = trainer.sanity_checking and trainer.num_sanity_val_steps != float("inf")
+        if is_partial or self.monitor not in trainer.callback_metrics:
             return
         # All processes must take the same decision, whether or not the module synchronised the value.
         loss = trainer.strategy.broadcast(float(trainer.callback_metrics[self.monitor]))
@@ -63,3 +65,8 @@ class KeepBest(Callback):
     def _stop_if_due(self, trainer: Trainer) -> None:
         if self.patience is not None and self.waited >= max(self.patience, 1):
             trainer.should_stop = True
+
+
+def steps_before_training(module: LightningModule) -> int:
+    """Return the Trainer's `num_sanity_val_steps`: all, if `KeepBest` should weigh the starting weights."""
+    return -1 if getattr(module, "starts_useful", False) else 0

@@ -1,5 +1,6 @@
 # The age experiments of Zhou, Agarwal, Gopinath and Kassis (2025), doi:10.1101/2025.08.15.670537.
 #   python evaluate.py --config configs/paper/age.yaml DATA --out DIR
+# Its TabICL is v1.1: add --tabicl-weights hub-v1.1.
 # Any flag overrides this file. docs/paper.md explains its keys.
 target: age
 authors_data: their 57,873 samples from ARCHS4
@@ -39,10 +40,20 @@ experiments:
       - { name: tabpfn_vote, authors: *ensembles }
       - { name: tabpfn_hierarchy, optional: true, authors: R² 0.573 }
       - { name: tabicl_hierarchy, optional: true }
-      - { name: mgm_tabpfn, authors: &self_supervised R² 0.494 to 0.5259 (all self-supervised) }
-      - { name: contrastive_tabpfn, authors: *self_supervised }
-      - { name: vae_tabpfn, authors: *self_supervised }
-      - { name: autoencoder_tabpfn, authors: *self_supervised }
+      - name: mgm_tabpfn
+        authors: &self_supervised R² 0.494 to 0.5259 (all self-supervised)
+        params:
+          <<: &pretraining { encoder__n_genes: 10000, encoder__max_steps: null, encoder__patience: 15 }
+          encoder__options: { network: paper }
+      - name: contrastive_tabpfn
+        authors: *self_supervised
+        params: { <<: *pretraining, encoder__options: { network: paper } }
+      - name: vae_tabpfn
+        authors: *self_supervised
+        params: { <<: *pretraining, encoder__options: { network: paper, sampling_seed: 0 } }
+      - name: autoencoder_tabpfn
+        authors: *self_supervised
+        params: { <<: *pretraining, encoder__options: { network: paper } }
       - { name: bulkformer_tabpfn, optional: true, authors: R² 0.4606 }
       - linear
       - ridge

@@ -1,5 +1,6 @@
 # The IBD experiments of Zhou, Agarwal, Gopinath and Kassis (2025), doi:10.1101/2025.08.15.670537.
 #   python evaluate.py --config configs/paper/ibd.yaml DATA --out DIR
+# Its TabICL is v1.1: add --tabicl-weights hub-v1.1.
 # Any flag overrides this file. docs/paper.md explains its keys.
 target: diagnosis
 authors_data: their 2,490 intestinal biopsies
@@ -33,10 +34,16 @@ experiments:
       - tabpfn_vote
       - { name: tabicl, optional: true, authors: balanced accuracy 0.5781 }
       - { name: tabflex, optional: true, authors: balanced accuracy 0.5154 }
-      - mgm_tabpfn
-      - contrastive_tabpfn
-      - vae_tabpfn
-      - autoencoder_tabpfn
+      - name: mgm_tabpfn
+        params:
+          <<: &pretraining { encoder__n_genes: 10000, encoder__max_steps: null, encoder__patience: 15 }
+          encoder__options: { network: paper }
+      - name: contrastive_tabpfn
+        params: { <<: *pretraining, encoder__options: { network: paper } }
+      - name: vae_tabpfn
+        params: { <<: *pretraining, encoder__options: { network: paper, sampling_seed: 0 } }
+      - name: autoencoder_tabpfn
+        params: { <<: *pretraining, encoder__options: { network: paper } }
       - { name: bulkformer_tabpfn, optional: true, authors: balanced accuracy 0.5442 }
       - { name: linear, authors: &classical balanced accuracy 0.74 (their best classical method) }
       - ridge

@@ -10,7 +10,7 @@ import torch
 
 from bulkrna.commands import main
 from bulkrna.encoders import PretrainInFold, load_encoder
-from bulkrna.encoders.bulkformer import impute
+from bulkrna.encoders.imputation import impute
 from bulkrna.errors import InputError
 from bulkrna.modules.bulkformer import BulkFormerModule
 

@@ -15,6 +15,7 @@ from bulkrna.encoders.fine_tuned import fine_tuned
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.files import sha256_of
+from bulkrna.modules.dense import DenseObjective
 from bulkrna.modules.mgm import MaskedGeneModelling
 from bulkrna.training.checkpoints import BEST, module_from_bytes, module_to_bytes
 from tests.pretraining import TINY, saved, train
@@ -109,7 +110,7 @@ def embedded_rows(monkeypatch):
             sizes.remove(None)
             raise KeyboardInterrupt
         sizes.append(len(x_ng))
-        return self.encoder(x_ng)
+        return DenseObjective.embed(self, x_ng)
 
     for name, value in {"embed": counted, "costly": True, "embedding_batch": 10}.items():
         monkeypatch.setattr(MaskedGeneModelling, name, value)

@@ -18,7 +18,7 @@ def test_views_have_the_papers_noise_dropout_and_scaling():
 
 
 def test_the_loss_pairs_each_sample_with_itself_on_the_unit_sphere():
-    module = Contrastive(noise=0, gene_dropout=0)
+    module = Contrastive(noise=0, gene_dropout=0, network="paper")
     module.encoder = torch.nn.Identity()
     # Orthogonal samples: the positive scores 1 / 0.1, and three negatives score 0.
     assert module.losses(3 * torch.eye(4))["loss"] == pytest.approx(np.log1p(3 * np.exp(-10)), abs=1e-6)

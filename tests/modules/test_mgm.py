@@ -8,7 +8,7 @@ from bulkrna.modules.mgm import MaskedGeneModelling
 
 def test_hides_fifteen_percent_and_is_scored_on_those_alone():
     torch.manual_seed(0)
-    module, x = MaskedGeneModelling(), torch.randn(200, 100)
+    module, x = MaskedGeneModelling(network="paper"), torch.randn(200, 100)
     module.encoder, module.decoder, inputs = nn.Identity(), nn.Identity(), []
     module.encoder.register_forward_hook(lambda _, given, __: inputs.append(given[0]))
     loss = module.losses(x)["loss"]
@@ -20,7 +20,7 @@ def test_hides_fifteen_percent_and_is_scored_on_those_alone():
 
 
 def test_has_four_layers_with_layer_norm_down_to_500_and_a_mirrored_decoder():
-    module = MaskedGeneModelling()
+    module = MaskedGeneModelling(network="paper")
     module.build(30)
     down = [
         (layer.in_features, layer.out_features) for layer in module.encoder if isinstance(layer, nn.Linear)

@@ -8,7 +8,7 @@ from bulkrna.modules.vae import VAE
 
 def built(**options):
     torch.manual_seed(0)
-    module = VAE(hidden=[], **options)
+    module = VAE(hidden=[], network="paper", **options)
     module.build(5)
     return module
 

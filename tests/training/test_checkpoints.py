@@ -41,7 +41,7 @@ def test_a_class_named_by_the_file_is_not_imported(path, tmp_path, monkeypatch):
 
 def test_newer_pickled_foreign_and_damaged_files_are_refused(path):
     whole = path.read_bytes()
-    rewrite(path, format_version=2)
+    rewrite(path, format_version=3)
     with pytest.raises(InputError, match="upgrade bulkrna"):
         load_module(path)
     for content, message in ((torch.nn.Linear(1, 1), "plain tensors"), ({"a": 1}, "not an encoder's")):

@@ -25,7 +25,7 @@ def embeddings(folder, name="mgm"):
     return anndata.read_h5ad(folder / "embeddings.h5ad").obsm[f"X_{name}"]
 
 
-@pytest.mark.parametrize("objective", ["mgm", "contrastive", "vae", "autoencoder"])
+@pytest.mark.parametrize("objective", ["mgm", "contrastive", "vae", "autoencoder", "invariant"])
 def test_each_config_learns_and_exports_what_its_checkpoint_computes(objective, cohort, data, tmp_path):
     assert train(data, tmp_path, "--model.learning_rate=0.01", objective=objective, epochs=6) == 0
     losses = logged(tmp_path)["val_loss"].dropna()
@@ -163,7 +163,10 @@ def test_each_point_of_the_sweep_is_a_valid_command_with_its_own_folder(data, tm
     assert all(sweep["metric"]["name"] in logged(run) and (run / LAST).exists() for run in runs)
 
 
-def test_a_message_names_the_option_as_training_spells_it(cohort, tmp_path, capsys):
+def test_the_option_that_a_message_asks_for_works(cohort, tmp_path, capsys):
     cohort.to_df().T.to_csv(tmp_path / "counts.csv")
     assert train(tmp_path / "counts.csv", tmp_path / "run", "--data.target", "age") == 2
-    assert "for --data.target: the data has no sample sheet; pass --data.samples" in capsys.readouterr().err
+    assert "for --target: the data has no sample sheet; pass --samples" in capsys.readouterr().err
+    cohort.obs.to_csv(sheet := tmp_path / "sheet.csv")
+    advised = ("--target=age", "--samples", sheet, "--export.enabled=false")
+    assert train(tmp_path / "counts.csv", tmp_path / "run", *advised) == 0

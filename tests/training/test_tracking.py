@@ -23,7 +23,7 @@ def test_wandb_gets_losses_scores_plot_and_config_but_no_names_or_values(cohort,
     history, local = pd.DataFrame(run.history), logged(tmp_path)
     for key in ("train_loss", "val_loss", "val_r2", "tabpfn_bundled/auroc", "tabpfn_bundled/final_auroc"):
         assert history[key].dropna().tolist() == pytest.approx(local[key].dropna().tolist())
-    assert run.config["model"]["init_args"]["mask_share"] == 0.15
+    assert run.config["model"]["init_args"]["width"] == 8
     assert run.config["data"]["init_args"]["target"] == "diagnosis"
     assert [path.suffix for path in run.files] == [".png"]
     assert b"ward-7" not in run.outgoing

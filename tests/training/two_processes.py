@@ -52,7 +52,7 @@ def losses_and_gradients(devices):
                 enable_model_summary=False,
                 enable_progress_bar=False,
             )
-            trainer.fit(module_class(), datamodule=data.use(simulate(40, 30)))
+            trainer.fit(module_class(network="paper"), datamodule=data.use(simulate(40, 30)))
         results.append(dict(trainer.callback_metrics))
     return results
 

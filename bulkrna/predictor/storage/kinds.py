@@ -6,7 +6,7 @@ A row's name is in users' files for good. To change what a class stores, add an 
 from dataclasses import replace
 from typing import Any
 
-from bulkrna.predictor.storage.kind import Kind, State, UnloadableError
+from bulkrna.predictor.storage.kind import Kind, State, UnloadableError, gained
 
 
 def _with_its_network(encoder: Any) -> State:
@@ -60,8 +60,16 @@ KINDS: dict[str, Kind] = {
     "boosting_classifier": Kind("bulkrna.heads.trees:BoostingClassifier"),
     "mlp_regressor": Kind("bulkrna.heads.mlp:MLPRegressor"),
     "mlp_classifier": Kind("bulkrna.heads.mlp:MLPClassifier"),
-    "tabpfn_regressor": Kind("bulkrna.heads.tabpfn:TabPFNHeadRegressor", unstored=("_engine",)),
-    "tabpfn_classifier": Kind("bulkrna.heads.tabpfn:TabPFNHeadClassifier", unstored=("_engine",)),
+    "tabpfn_regressor": Kind(
+        "bulkrna.heads.tabpfn:TabPFNHeadRegressor",
+        unstored=("_engine",),
+        upgrades=(gained(steady=True, stock_=False),),
+    ),
+    "tabpfn_classifier": Kind(
+        "bulkrna.heads.tabpfn:TabPFNHeadClassifier",
+        unstored=("_engine",),
+        upgrades=(gained(steady=True, stock_=False),),
+    ),
     "tabicl_regressor": Kind("bulkrna.heads.tabicl:TabICLHeadRegressor"),
     "tabicl_classifier": Kind("bulkrna.heads.tabicl:TabICLHeadClassifier"),
     "tabflex_classifier": Kind("bulkrna.heads.tabflex:TabFlexClassifier", unstored=("_engine",)),

@@ -1,53 +1,26 @@
-"""The authors' BulkFormer files as an encoder, and imputation with any BulkFormer."""
+"""Imputing missing genes with a BulkFormer."""
 
 import logging
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import torch
 from anndata import AnnData
 
-from bulkrna.bulkformer.published import read_published
 from bulkrna.encoders.cache import EmbeddingCache
 from bulkrna.encoders.frozen import FrozenEncoder
-from bulkrna.errors import InputError, some
-from bulkrna.files import sha256_of
+from bulkrna.encoders.loading import Encoder
+from bulkrna.errors import InputError
 from bulkrna.modules.bulkformer import BulkFormerModule
 from bulkrna.networks.bulkformer import MISSING
-from bulkrna.networks.hardware import best_device, seeded
-from bulkrna.weights import Weights
-
-if TYPE_CHECKING:
-    from bulkrna.encoders.loading import Encoder
+from bulkrna.networks.hardware import best_device
 
 logger = logging.getLogger(__name__)
 
 
-def published_weights(path: str | Path) -> Weights:
-    """Label a folder by what it holds. Only its hash can tell whether that is the authors' release."""
-    published = read_published(path)
-    count = sum(parameter.numel() for parameter in published.network.parameters())
-    size = f"{count / 1e6:.0f}M" if count >= 1e6 else f"{count / 1e3:.0f}k"
-    digest = sha256_of(*published.paths)
-    name = f"BulkFormer files ({published.network.layout} layout, {size} parameters, {digest[:8]})"
-    return Weights(name, digest, published.paths)
-
-
-def load_published(path: str | Path, **options: Any) -> BulkFormerModule:
-    """Return the module in a folder of the authors' files. The options are `layer_index` and `precision`."""
-    if unknown := options.keys() - {"layer_index", "precision"}:
-        raise InputError(f"{some(sorted(unknown))} does not apply to BulkFormer: drop it.")
-    with seeded(0):
-        module = BulkFormerModule(start_from=str(path), **options)
-        module.normaliser = module.new_normaliser(None)
-        module.build(module.n_genes)
-    return module.eval()
-
-
-def impute(encoder: "Encoder", adata: AnnData, progress: Path | None = None) -> AnnData:
+def impute(encoder: Encoder, adata: AnnData, progress: Path | None = None) -> AnnData:
     """Predict the genes of a BulkFormer's vocabulary that a cohort lacks, and its missing values.
 
     Args:
