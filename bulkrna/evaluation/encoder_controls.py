@@ -14,6 +14,7 @@ from bulkrna.findings import EncoderOverlap
 from bulkrna.methods.context import MethodContext
 from bulkrna.methods.spec import MethodSpec, weights_in
 from bulkrna.methods.table import METHODS
+from bulkrna.weights import Weights
 
 _FEWEST_UNSEEN = 20
 
@@ -35,12 +36,12 @@ def with_controls(specs: Sequence[MethodSpec], context: MethodContext) -> list[M
 
 
 def noting_overlap(runs: Sequence[MethodRun], encoder: Encoder, seen: Seen) -> list[MethodRun]:
-    """Note beside each score of the encoder that it may know these donors."""
+    """Note beside each score of the encoder, or of its untrained twin, that it may know these donors."""
     if not _is_doubtful(seen):
         return list(runs)
     known = f"saw {seen.donors} of {seen.n_donors} donors" if seen.donors else "may have seen these donors"
     return [
-        replace(run, note=f"encoder {known}") if run.finished and _relies_on(run, encoder) else run
+        replace(run, note=f"encoder {known}") if run.finished and _weights_of(run, encoder) else run
         for run in runs
     ]
 
@@ -63,5 +64,8 @@ def _is_doubtful(seen: Seen) -> bool:
 
 def _relies_on(run: MethodRun, encoder: Encoder) -> bool:
     """Say whether a method uses what the encoder learned, frozen or fine-tuned."""
-    same = [weights for weights in weights_in(run.estimator) if weights.sha256 == encoder.weights.sha256]
-    return any(not weights.name.startswith("untrained") for weights in same)
+    return any(not weights.name.startswith("untrained") for weights in _weights_of(run, encoder))
+
+
+def _weights_of(run: MethodRun, encoder: Encoder) -> list[Weights]:
+    return [weights for weights in weights_in(run.estimator) if weights.sha256 == encoder.weights.sha256]

@@ -23,11 +23,14 @@ def streamed_axes(blocks: Iterable[np.ndarray], most: int) -> tuple[np.ndarray, 
         n_rows += len(block_ng)
         held.append(block_ng)
         while sum(map(len, held)) > n_held:
-            x_ng = np.concatenate(held)
-            axes_gk, length_k = _axes_and_lengths(x_ng[:n_held], n_kept)
-            held = [(axes_gk * length_k).T, x_ng[n_held:].copy()]
+            held = _condensed(np.concatenate(held), n_held, n_kept)
     axes_gk, length_k = _axes_and_lengths(np.concatenate(held), most)
     return axes_gk, length_k / n_rows**0.5
+
+
+def _condensed(x_ng: np.ndarray, n_rows: int, n_kept: int) -> list[np.ndarray]:
+    axes_gk, length_k = _axes_and_lengths(x_ng[:n_rows], n_kept)
+    return [(axes_gk * length_k).T, x_ng[n_rows:].copy()]
 
 
 def _axes_and_lengths(x_ng: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

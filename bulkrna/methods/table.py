@@ -43,7 +43,7 @@ Steps = list[tuple[str, Any]]
 DEFAULT_METHODS = ("stack", "tabpfn", "pca_tabpfn", "ridge", "metadata_only")
 CLINICAL_ONLY = "clinical_only"
 TABPFN_COLUMNS = 500
-OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder")
+OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder", "invariant")
 
 
 def _tabpfn(s: MethodContext, task: str) -> Any:

@@ -1,5 +1,6 @@
 """What every self-supervised objective shares."""
 
+import inspect
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -55,7 +56,7 @@ class EncoderModule(LightningModule):
             raise InputError(
                 f"Need learning_rate > 0 and weight_decay >= 0, not {learning_rate}, {weight_decay}."
             )
-        self.save_hyperparameters()
+        self.save_hyperparameters(ignore=_arguments_of_parents_only(type(self)))
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.normaliser: Any = None
@@ -220,6 +221,15 @@ class EncoderModule(LightningModule):
             named, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=len(batch.x_ng)
         )
         return parts["loss"]
+
+
+def _arguments_of_parents_only(cls: type[EncoderModule]) -> list[str]:
+    """Lightning would record these too, and the class could not be made again from the record."""
+    own = inspect.signature(cls).parameters
+    if any(argument.kind is argument.VAR_KEYWORD for argument in own.values()):
+        return []
+    parents = [parent for parent in cls.__mro__ if issubclass(parent, EncoderModule)]
+    return [name for parent in parents for name in inspect.signature(parent).parameters if name not in own]
 
 
 def check_share(name: str, value: float, *, allow_zero: bool = True) -> float:

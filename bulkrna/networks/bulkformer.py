@@ -185,7 +185,9 @@ def _summaries(x_ng: Tensor, mask_rate: float | None) -> Tensor:
     """The mask rate, the mean observed value and the share of inputs that are not 0 (n, 3)."""
     observed_ng = x_ng != MISSING
     rate_n = (~observed_ng).float().mean(1) if mask_rate is None else x_ng.new_full((len(x_ng),), mask_rate)
-    return torch.stack([rate_n, _mean_where(x_ng, observed_ng), (x_ng != 0).float().mean(1)], dim=1)
+    return torch.stack([rate_n, _mean_where(x_ng, observed_ng), (x_ng != 0).float().mean(1)], dim=1).to(
+        x_ng.dtype
+    )
 
 
 def _mean_where(x_ng: Tensor, counted_ng: Tensor) -> Tensor:

@@ -90,7 +90,7 @@ class FavorAttention(nn.Module):
         features_nhgm, _ = self._features(self.query(x_ngd), over=(-1,))
         read = features_nhgm @ memory.to(features_nhgm.dtype) + FEATURE_FLOOR * memory.sum(-2, keepdim=True)
         numerator, denominator = read.split([read.shape[-1] - 1, 1], dim=-1)
-        return self.out((numerator / denominator).transpose(1, 2).flatten(2))
+        return self.out((numerator / denominator).to(x_ngd.dtype).transpose(1, 2).flatten(2))
 
     def _features(self, x_ngd: Tensor, over: tuple[int, ...]) -> tuple[Tensor, Tensor]:
         """exp(w·x - |x|²/2 - peak) for each direction w, where peak is the largest w·x along `over`."""

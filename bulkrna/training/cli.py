@@ -144,6 +144,8 @@ class TrainingCLI(LightningCLI):
                     "make room and repeat the command, which resumes from the last checkpoint."
                 ) from error
         if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            if self.config_init["fit"].stopping.kept_start:
+                logger.warning("Training never beat the starting weights on validation, so those are kept.")
             logger.info("Saved %s.", trainer.default_root_dir / BEST)
 
     def validate(self, **kwargs: Any) -> None:

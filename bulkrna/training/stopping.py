@@ -24,6 +24,7 @@ class KeepBest(Callback):
         self.patience = patience
         self.best = float("inf")
         self.waited = 0
+        self.kept_start = False
         self.weights: dict[str, Tensor] = {}
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -38,7 +39,7 @@ class KeepBest(Callback):
         loss = trainer.strategy.broadcast(float(trainer.callback_metrics[self.monitor]))
         self.waited += 1
         if loss < self.best:
-            self.best, self.waited = loss, 0
+            self.best, self.waited, self.kept_start = loss, 0, trainer.sanity_checking
             self._remember(pl_module.state_dict())
         self._stop_if_due(trainer)
 
@@ -50,10 +51,16 @@ class KeepBest(Callback):
             raise InputError(f"Training diverged: {self.monitor} was never finite. Lower the learning rate.")
 
     def state_dict(self) -> dict[str, Any]:
-        return {"best": self.best, "waited": self.waited, "weights": self.weights}
+        return {
+            "best": self.best,
+            "waited": self.waited,
+            "weights": self.weights,
+            "kept_start": self.kept_start,
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.best, self.waited, self.weights = (state_dict[key] for key in ("best", "waited", "weights"))
+        self.kept_start = state_dict.get("kept_start", False)
 
     def _remember(self, current: dict[str, Tensor]) -> None:
         for name, value in current.items():

@@ -68,13 +68,18 @@ def test_embeddings_from_another_tool_are_read_and_their_training_samples_are_un
     assert "unknown" in str(encoder.seen(cohort))
 
 
-def test_the_untrained_twin_is_seeded_and_labelled(run, cohort):
-    encoder = load_encoder(run)
+@pytest.mark.parametrize("network", ["pca", "paper"])
+def test_the_untrained_twin_is_labelled_and_only_a_random_start_follows_the_seed(network, cohort, tmp_path):
+    options = TINY | {"network": network, "learning_rate": 0.01}
+    (tmp_path / "e.ckpt").write_bytes(
+        module_to_bytes(PretrainInFold(options=options, max_epochs=4).fit(cohort).module_)
+    )
+    encoder = load_encoder(tmp_path / "e.ckpt")
     twins = [encoder.untrained(seed) for seed in (0, 1, 0)]
     first, other, again, trained = (each.fit_transform(cohort) for each in (*twins, encoder.frozen))
     np.testing.assert_array_equal(first, again)
-    assert first.shape == trained.shape
-    assert not np.allclose(first, other) and not np.allclose(first, trained)
+    assert first.shape == trained.shape and not np.allclose(first, trained)
+    assert np.allclose(first, other) == (network == "pca")
     assert twins[0].weights.name == "untrained mgm"
 
 

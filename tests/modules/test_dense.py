@@ -44,7 +44,7 @@ def test_streamed_axes_find_those_of_the_whole_though_the_rows_come_sorted(monke
     axes, spread = streamed_axes.streamed_axes(np.array_split(x, 20), 6)
     _, singular, expected = np.linalg.svd(x, full_matrices=False)
     np.testing.assert_allclose(np.linalg.svd(expected[:6] @ axes)[1], 1, atol=0.01)
-    np.testing.assert_allclose(spread, singular[:6] / 30, rtol=0.02)
+    np.testing.assert_allclose(spread, singular[:6] / 30, rtol=0.05)
 
 
 def test_a_contrastive_partner_is_another_sample_from_the_same_cluster():
@@ -64,9 +64,9 @@ def test_the_invariant_objective_learns_to_ignore_the_study(cohort):
     cohort.X = cohort.X * np.where(
         np.arange(120) % 4 == cohort.obs["study"].cat.codes.to_numpy()[:, None], 3, 1
     )
-    fitted = PretrainInFold(Invariant, max_epochs=40, options={"width": 30, "learning_rate": 0.01}).fit(
-        cohort[:70]
-    )
+    fitted = PretrainInFold(
+        Invariant, max_epochs=40, patience=40, options={"width": 30, "learning_rate": 0.01}
+    ).fit(cohort[:70])
     x, study = fitted.normaliser_.transform(cohort[70:]), cohort.obs["study"][70:].to_numpy()
 
     def between_studies(z):

@@ -70,7 +70,7 @@ def test_gradients_can_be_clipped_in_mixed_precision(data, tmp_path):
 
 
 def test_stops_early_and_exports_the_best_epoch(data, tmp_path):
-    options = ("--model.learning_rate=0.1", "--stopping.patience=2")
+    options = ("--model.network=paper", "--model.learning_rate=0.1", "--stopping.patience=2")
     assert train(data, tmp_path / "long", *options, epochs=99) == 0
     losses = logged(tmp_path / "long")["val_loss"].dropna().to_numpy()
     assert len(losses) == losses.argmin() + 3 < 99

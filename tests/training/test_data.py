@@ -83,7 +83,7 @@ def test_a_matrix_stored_by_gene_is_not_streamed(cohort, tmp_path):
 def test_peak_memory_of_a_streamed_run_stays_flat_when_the_file_grows_tenfold(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "BUFFER_ROWS", 64)
     monkeypatch.setattr(corpus, "CHUNK_VALUES", 64 * 8000)
-    monkeypatch.setattr(streamed_axes, "ROWS_HELD", 64)
+    monkeypatch.setattr(streamed_axes, "ROWS_HELD", 32)
     monkeypatch.setattr(TrainingCLI, "before_fit", lambda _: tracemalloc.start(), raising=False)
     peaks = []
     for n_samples in (150, 1500):
