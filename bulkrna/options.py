@@ -11,7 +11,8 @@ from typing import Any
 from bulkrna.keywords import Options, as_tuple, each, names, numbers, one_of, option, switch, text, whole
 
 _DATA = (
-    "An h5ad, zarr store, table, or per-sample files or their folder; in Python also an AnnData or DataFrame."
+    "A table, h5ad, zarr store or R object, or per-sample files, their folder or their archive; in Python "
+    "also an AnnData or DataFrame."
 )
 _TARGET = "The column of the sample sheet to predict."
 
@@ -32,7 +33,7 @@ class ReadOptions(Options):
 
     samples: Any = option(
         None,
-        "A sample sheet or GEO series matrix, joined by sample name. There may be several.",
+        "A sample sheet or GEO series matrix, joined by sample or patient name. There may be several.",
         "SHEET",
         read=_one_or_list,
         repeatable=True,
@@ -44,7 +45,7 @@ class ReadOptions(Options):
         "U",
     )
     layer: str | None = option(
-        None, "The layer of an h5ad, or a column of quantifier output.", "NAME", read=text
+        None, "The layer or assay to read, or the measure in a table, such as tpm.", "NAME", read=text
     )
     genes_in: str | None = option(
         None, "Where the genes are, if the names do not tell.", "rows|columns", read=one_of("rows", "columns")
@@ -54,7 +55,7 @@ class ReadOptions(Options):
         False, "Go on although the data and the sheet each name samples that the other lacks.", read=switch
     )
     gene_table: str | Path | None = option(
-        None, "A GTF, or a table of ids and symbols, to rename genes by.", "FILE", is_input=True
+        None, "A GTF, a table of ids and symbols, or an array's platform table.", "FILE", is_input=True
     )
     gene_ids: str | None = option(
         None,
@@ -66,6 +67,13 @@ class ReadOptions(Options):
         None, "The decimal mark, if the numbers do not tell.", "MARK", read=one_of(".", ",")
     )
     encoding: str | None = option(None, "Of text files that are not UTF-8, such as cp1252.", "NAME")
+
+
+@dataclass(frozen=True)
+class ReadCohortOptions(ReadOptions):
+    """The data."""
+
+    inputs: Any = option(MISSING, _DATA, "DATA", is_input=True)
 
 
 @dataclass(frozen=True, kw_only=True)

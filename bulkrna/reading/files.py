@@ -84,7 +84,7 @@ class File:
     def kind(self) -> Kind:
         """Tell the format by the name, and refuse what is not read."""
         name = self.plain_name
-        kind = next((kind for kind, endings in _KINDS.items() if name.endswith(endings)), "text")
+        kind: Kind = next((kind for kind, endings in _KINDS.items() if name.endswith(endings)), "text")
         if kind == "text" and (advice := self.why_unread()):
             raise InputError(f"{self.name}: {advice}.")
         if kind in ("anndata", "parquet") and self.path.suffix in COMPRESSED:

@@ -34,8 +34,8 @@ def join_sheets(
     """
     if column is not None:
         resolve_column(pd.concat([sheet.table[:0] for sheet in sheets]), column, "--sample-column")
-    waiting, parts, spelled = list(sheets), [], {}
-    added = obs[[]]
+    waiting, parts, added = list(sheets), [], obs[[]]
+    spelled: dict[str, str] = {}
     while waiting:
         names = _names(obs, files, added)
         tried = [_match(names, sheet, column) for sheet in waiting]

@@ -20,12 +20,14 @@ _SEXES |= dict.fromkeys(["female", "f", "woman", "women", "w", "girl", "xx", "fe
 _BLANK_AMONG_NUMBERS = {"-", "–", "—", "none", "nd", "n.d."}
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|ids|barcode|accession)|.*[a-z](ID|Id)")
 _CASE_MATTERS = re.compile("genotype|allele|haplotype")
+_FULL_WIDTH_NUMBER = re.compile("[０-９．－]+")
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 _MOST_EXACT_DIGITS = 15
 
 
 def standard_sex(text: str) -> str | None:
     """Return "male" or "female" for the usual spellings of them, and None for anything else."""
-    return _SEXES.get(text.strip(" .").lower())
+    return _SEXES.get(_folded(text).strip(" ."))
 
 
 def clean_metadata(obs: pd.DataFrame, decimal: str | None = None, delimiter: str = ",") -> pd.DataFrame:
@@ -73,6 +75,11 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
 
 
+def _folded(text: str) -> str:
+    """Spell text without regard to letter case, full-width characters or a word processor's punctuation."""
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION).casefold()
+
+
 def _spells_sex(name: str) -> bool:
     return re.search(r"(^|[\W_])(sex|gender)([\W_]|$)", name.lower()) is not None
 
@@ -85,6 +92,7 @@ def _read_numbers(
     name: str, labels: list[str | None], decimal: str | None, delimiter: str
 ) -> tuple[list[str | None], np.ndarray | None]:
     """Return the labels with decimal points for commas, and their values if all are numbers."""
+    labels = [_folded(label) if label and _FULL_WIDTH_NUMBER.fullmatch(label) else label for label in labels]
     present = [label for label in labels if label and label.lower() not in _BLANK_AMONG_NUMBERS]
     # 007 is a name, and so is a number too long to survive as a float.
     if any(re.fullmatch(rf"0\d+|\d{{{_MOST_EXACT_DIGITS + 1},}}", label) for label in present):
@@ -109,8 +117,10 @@ def _merge_case(name: str, labels: list[str | None], counts: np.ndarray) -> list
             spellings[label] += count
     chosen: dict[str, str] = {}
     for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
-        chosen.setdefault(label.casefold(), label)
+        chosen.setdefault(_folded(label), label)
     if rare := sorted(spellings.keys() - set(chosen.values())):
-        into = [chosen[label.casefold()] for label in rare]
-        logger.info("In %r, read %s as %s: they differ only in letter case.", name, some(rare), some(into))
-    return [label and chosen[label.casefold()] for label in labels]
+        into = [chosen[_folded(label)] for label in rare]
+        logger.info(
+            "In %r, read %s as %s: they are one word, typed differently.", name, some(rare), some(into)
+        )
+    return [label and chosen[_folded(label)] for label in labels]

@@ -41,9 +41,9 @@ _P_VALUE = re.compile(r"p(val|adj)|adjp|qval|svalue|fdr|fwer|bonferroni|prob|^p$
 # Statistics named as samples might be, each with the headings of the program that writes it.
 _SHORT_STATISTICS = {
     "t": {"aveexpr", "adjpval"},  # limma
-    "B": {"aveexpr", "adjpval"},
-    "F": {"aveexpr", "logcpm"},  # and edgeR
-    "LR": {"logcpm"},
+    "b": {"aveexpr", "adjpval"},
+    "f": {"aveexpr", "logcpm"},  # and edgeR
+    "lr": {"logcpm"},
 }
 _SUMMARY = re.compile(
     r"__.*|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_.*"
@@ -100,9 +100,10 @@ def mentions_p_value(name: str) -> bool:
     return _P_VALUE.search(squash(name)) is not None
 
 
-def is_statistic_beside(name: str, squashed_headings: set[str]) -> bool:
-    """Say whether a heading such as `t` is a test statistic, going by the table's other headings."""
-    return not squashed_headings.isdisjoint(_SHORT_STATISTICS.get(name, ()))
+def is_statistic(name: str, neighbours: Iterable[str], squashed_headings: set[str]) -> bool:
+    """Say whether a heading such as `t` is a test statistic: it stands among those of its program."""
+    companions = _SHORT_STATISTICS.get(name.lower(), set())
+    return bool(companions & squashed_headings and {*companions, "pvalue"} & set(map(squash, neighbours)))
 
 
 def is_summary(name: str) -> bool:

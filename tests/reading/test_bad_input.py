@@ -67,7 +67,7 @@ def test_missing_files_and_wrong_options_are_named(tmp_path, write):
         read_cohort(tmp_path)
     with pytest.raises(InputError, match="100 for gene 'TP53'; that is no logarithm"):
         read_cohort(write(GOOD), unit="log2")
-    with pytest.raises(InputError, match="Unknown --genes-in"):
+    with pytest.raises(InputError, match="`genes_in` is 'row'"):
         read_cohort(write(GOOD), genes_in="row")
 
 

@@ -64,6 +64,13 @@ def test_what_describes_genes_never_becomes_a_sample(write, table, assert_holds,
         assert_holds(adata, table)
 
 
+def test_a_sample_named_b_is_kept_beside_limmas_b(write, table, assert_holds):
+    table.columns = list("ABCDEF")
+    results = pd.DataFrame(beside(table)["limma"], table.index)
+    for statistics in (results, results.rename(columns=str.lower)):
+        assert_holds(read_cohort(write(pd.concat([statistics, table], axis=1).to_csv())), table)
+
+
 def test_a_groups_mean_under_the_groups_name_is_left_out(write, table, assert_holds):
     means = {group: table.filter(like=group).mean(axis=1).round(3) for group in ("ctl", "trt")}
     assert_holds(read_cohort(write(table.assign(**means).to_csv())), table)
@@ -125,7 +132,7 @@ def test_counts_are_preferred_and_the_layer_chooses_another_block(
     assert adata.uns["unit"] == "counts"
     assert_holds(adata := read_cohort(path, layer=layer), scaled)
     assert " " in layer or adata.uns["unit"] == layer.lower()
-    with pytest.raises(InputError, match="there is no 'vst'; pass --layer as one of"):
+    with pytest.raises(InputError, match="there is no 'vst'; pass `layer` as one of"):
         read_cohort(path, layer="vst")
 
 

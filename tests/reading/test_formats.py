@@ -67,7 +67,7 @@ def test_a_named_layer_is_read_with_its_own_unit_and_stays_sparse(tmp_path, coun
     assert_holds(adata, counts)
     assert sparse.issparse(adata.X)
     assert (adata.uns["unit"], read_cohort(tmp_path / name).uns["unit"]) == ("counts", "ln")
-    with pytest.raises(InputError, match="no matrix 'counts'; pass --layer as one of 'X', 'reads'"):
+    with pytest.raises(InputError, match="no matrix 'counts'; pass `layer` as one of 'X', 'reads'"):
         read_cohort(tmp_path / name, layer="counts")
 
 

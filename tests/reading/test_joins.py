@@ -62,7 +62,7 @@ def test_a_row_for_each_patient_labels_their_samples_and_gives_the_donor(join, n
 
 def test_the_named_column_may_hold_patients_under_any_heading(join):
     names, sheet = ["K7_pre", "K7_post", "K8_pre", "K8_post"], "code,age\nK7,30\nK8,70\n"
-    with pytest.raises(InputError, match="--sample-column"):
+    with pytest.raises(InputError, match="`sample_column`"):
         join(names, sheet)
     assert find_donors(join(names, sheet, sample_column="code")).codes.tolist() == [0, 0, 1, 1]
 

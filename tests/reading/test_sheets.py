@@ -26,6 +26,7 @@ AS_TYPED = {
     "spaces": lambda text: text.replace(",", " , ").replace("Control", "Control\u00a0", 1),
     "letter case": lambda text: text.replace("Control", "CONTROL", 1).replace("1002-A", "1002-a"),
     "sex": lambda text: text.replace("female", "F", 1).replace(",male", ",Male", 1).replace(",male", ",m"),
+    "full width": lambda text: text.replace("61.5,female", "６１．５,ｆｅｍａｌｅ"),
     "missing words": lambda text: text.replace("12,,", "12,n/a,"),
     "dash": lambda text: text.replace("12,,", "12,-,"),
     "repeated row": lambda text: text + "1004-B,7,61.5,female,UC\n",
@@ -97,7 +98,7 @@ def test_two_columns_that_pair_differently_need_the_option(write, counts):
     counts.columns = list("abcd")
     sheet = write("first,second,age\na,b,1\nb,a,2\nc,d,3\nd,c,4\n")
     with pytest.raises(
-        InputError, match="'first', 'second' could each name the samples; pass --sample-column"
+        InputError, match="'first', 'second' could each name the samples; pass `sample_column`"
     ):
         read_cohort(counts, samples=sheet)
     assert list(read_cohort(counts, samples=sheet, sample_column="Second").obs["age"]) == [2, 1, 4, 3]
@@ -111,7 +112,7 @@ def test_samples_missing_from_the_sheet_are_unlabelled_and_counted(write, counts
 
 def test_a_likely_typo_stops_the_join_unless_allowed(write, counts):
     sheet = write(SHEET.replace("1004-B", "1040-B"))
-    with pytest.raises(InputError, match=r"\('1004-B'\) match no name.*'1040-B'.*--allow-unmatched"):
+    with pytest.raises(InputError, match=r"\('1004-B'\) match no name.*'1040-B'.*`allow_unmatched`"):
         read_cohort(counts, samples=sheet)
     assert read_cohort(counts, samples=sheet, allow_unmatched=True).obs["sex"].isna().sum() == 1
 

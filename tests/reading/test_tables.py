@@ -123,7 +123,7 @@ def test_a_short_row_is_not_made_good_by_a_long_one(write, wide):
 
 def test_a_number_that_reads_two_ways_needs_the_option(write):
     path = write("gene\tA\tB\nTP53\t1,234\t5\nXIST\t7\t8\n")
-    with pytest.raises(InputError, match=r"'1,234' on line 2.*--decimal"):
+    with pytest.raises(InputError, match=r"'1,234' on line 2.*`decimal`"):
         read_cohort(path)
     assert read_cohort(path, decimal=".").X[0, 0] == 1234
     assert read_cohort(path, decimal=",").X[0, 0] == np.float32(1.234)
@@ -145,7 +145,7 @@ def test_a_workbooks_own_numbers_are_never_ambiguous(tmp_path, assert_holds):
 
 def test_an_orientation_that_nothing_tells_needs_the_option(write):
     path = write("id,p,q,r\nu,1,2,3\nv,4,5,6\n")
-    with pytest.raises(InputError, match="--genes-in rows or --genes-in columns"):
+    with pytest.raises(InputError, match="`genes_in` rows or `genes_in` columns"):
         read_cohort(path)
     assert read_cohort(path, genes_in="rows").shape == (3, 2)
     assert read_cohort(path, samples=write("sample,age\nu,1\nv,2\n", "sheet.csv")).shape == (2, 3)
@@ -200,6 +200,6 @@ def test_genes_that_look_like_metadata_stay_genes(write):
 
 def test_another_encoding_is_named_and_not_guessed(write):
     path = write("gene,Zoë,B\nTP53,1,2\nXIST,3,4\n", encoding="cp1252")
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         read_cohort(path)
     assert read_cohort(path, encoding="cp1252").obs_names[0] == "Zoë"

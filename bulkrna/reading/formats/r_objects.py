@@ -35,7 +35,7 @@ def read_r_cohort(file: File, options: TableOptions) -> AnnData:
     """Read a matrix, a data frame, or a Bioconductor object with its sample table."""
     objects = _objects(file)
     experiments = {name: found for name, value in objects.items() if (found := _as_experiment(value))}
-    matrices = {name: found for name, value in objects.items() if (found := value.matrix())}
+    matrices = {name: matrix for name, value in objects.items() if (matrix := value.matrix())}
     frames = {name: found for name, value in objects.items() if (found := value.frame()) is not None}
     if not (readable := [*experiments, *matrices, *frames]):
         raise _unreadable(file, objects, "the counts as a plain matrix")
@@ -126,6 +126,7 @@ def _read_experiment(source: str, experiment: _Experiment, options: TableOptions
         name = next(iter(assays))
     else:
         name = choose_measure(source, list(assays), options.layer)
+    rows: list[str]
     if (frame := assays[name].frame()) is not None:  # nf-core stores data frames
         values, rows, columns = frame.to_numpy("float32"), [], list(frame.columns)
     elif matrix := assays[name].matrix():

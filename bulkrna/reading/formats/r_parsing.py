@@ -20,7 +20,7 @@ from bulkrna.errors import InputError
 from bulkrna.reading.files import File
 from bulkrna.reading.memory import available_memory
 
-_PACKINGS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
 _SECONDS_IN = {"Date": 86400, "POSIXct": 1}
 

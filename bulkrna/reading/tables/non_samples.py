@@ -33,7 +33,7 @@ def by_heading(head: Head, columns: list[int]) -> set[int]:
         words = [] if all(map(str.isdecimal, head.cells[at])) else head.words(at)
         if (
             vocabulary.describes_genes(name)
-            or vocabulary.is_statistic_beside(name, squashed)
+            or vocabulary.is_statistic(name, head.names[max(0, at - 1) : at + 2], squashed)
             or not is_expression(split_heading(name).measure)
             # FDR_01 may be a first-degree relative.
             or (vocabulary.mentions_p_value(name) and not np.any(head.numbers(at) > 1))

@@ -68,4 +68,4 @@ def merge_header(
 
 def _spread(cells: list[str]) -> list[str]:
     """Give each empty cell the text to its left, as a merged cell shows it."""
-    return list(accumulate(cells, lambda left, cell: cell or left))
+    return [*accumulate(cells, lambda left, cell: cell or left, initial="")][1:]
