@@ -1,26 +1,44 @@
-"""Recording whom a model was trained on, without keeping their names."""
+"""Recording whom a model was trained on, without keeping their names or their expression."""
 
 import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from bulkrna.cohort.metadata import as_labels, find_donors
+from bulkrna.cohort.donors.candidates import BARCODE, PARTS, STARTS, Source, codes_of, may_name_donors
+from bulkrna.cohort.donors.inference import FoundDonors, infer_donors
+from bulkrna.cohort.matrix import row_chunks
+from bulkrna.cohort.metadata import find_donors
+
+# Two samples never rank so many genes alike, and a copy does in any unit.
+_GENES_RANKED = 64
+# A bare number or a bare word starts the names of strangers too.
+_DISTINCTIVE = r"(?i)GTEX.*|TCGA.*|(?=.*\d)(?=.*[^\W\d_]).{3,}"
+_MOST_SAMPLES_OF_A_STEM = 8
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """Hashes of the names of samples and of their donors."""
+    """Hashes of the names of samples, and of whatever else would give their donors away.
+
+    That is the ids in columns of donors, the ids that were inferred, the start of each sample's name
+    (P01 of P01_T0), and the order of each sample's highest genes.
+    """
 
     samples: frozenset[str] = frozenset()
     donors: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, adata: AnnData, group: str | None = None) -> "Provenance":
-        """Record a cohort. Only `obs` and `uns` are read."""
-        donors = frozenset().union(*_donor_hashes(adata, group))
-        return cls(frozenset(map(_hash, adata.obs_names)), donors)
+    def of(cls, adata: AnnData, group: str | None = None, donors: FoundDonors | None = None) -> "Provenance":
+        """Record a cohort, or a sample sheet without values. By default `donors` are inferred anew."""
+        donors = donors_for_overlap(adata, group, donors)
+        stem = _stem(adata, donors.codes)
+        marks = [*_marks(adata, group, donors.sources), *([_distinctive(stem.ids(adata.obs))] if stem else [])]
+        texts = {text for mark in marks for text in mark.dropna()} | set(map(_key, donors.sources))
+        return cls(frozenset(map(_hash, adata.obs_names)), frozenset(map(_hash, texts)))
 
     def __or__(self, other: "Provenance") -> "Provenance":
         return Provenance(self.samples | other.samples, self.donors | other.donors)
@@ -37,23 +55,81 @@ class Provenance:
         """Mark the cohort's samples that are recorded here."""
         return np.array([_hash(name) in self.samples for name in adata.obs_names], dtype=bool)
 
-    def seen_donors(self, adata: AnnData, group: str | None = None) -> np.ndarray:
+    def seen_donors(
+        self, adata: AnnData, group: str | None = None, donors: FoundDonors | None = None
+    ) -> np.ndarray:
         """Mark the cohort's samples whose donor is recorded here, under any sample name."""
-        # Cohorts with one sample a donor often name the sample after the donor.
-        known = self.samples | self.donors
-        seen = [
-            _hash(name) in known or not known.isdisjoint(donors)
-            for name, donors in zip(adata.obs_names, _donor_hashes(adata, group), strict=True)
+        obs, donors = adata.obs, donors_for_overlap(adata, group, donors)
+        everywhere = (Source(column, pattern) for column in [None, *obs] for pattern in [None, *PARTS])
+        marks = [
+            Source(None).ids(obs),
+            *_marks(adata, group, [source for source in everywhere if _hash(_key(source)) in self.donors]),
+            *(_distinctive(Source(None, pattern).ids(obs)) for pattern in STARTS),
+            *(_distinctive(source.ids(obs)) for source in donors.sources),
         ]
-        codes = find_donors(adata, group).codes
-        return np.isin(codes, codes[seen])
+        # Cohorts with one sample a donor often name the sample after the donor.
+        known, seen_n = self.samples | self.donors, np.zeros(adata.n_obs, dtype=bool)
+        for mark in marks:
+            seen_n |= mark.isin([text for text in mark.dropna().unique() if _hash(text) in known]).to_numpy()
+        return np.isin(donors.codes, donors.codes[seen_n])
 
 
-def _donor_hashes(adata: AnnData, group: str | None) -> list[set[str]]:
-    # Ungrouped folds do not make a donor a stranger, so the usual columns always count.
-    columns = {*find_donors(adata).columns, *find_donors(adata, group).columns}
-    ids = [as_labels(adata.obs[column]).to_numpy() for column in columns]
-    return [{_hash(id_[row]) for id_ in ids if isinstance(id_[row], str)} for row in range(adata.n_obs)]
+def donors_for_overlap(adata: AnnData, group: str | None, donors: FoundDonors | None = None) -> FoundDonors:
+    """Return `donors`, or find them if they are not given or `group` switched them off."""
+    # Ungrouped folds do not make a donor a stranger.
+    if (group or "").lower() == "none":
+        group, donors = None, None
+    if donors is not None:
+        return donors
+    if adata.X is not None:
+        return infer_donors(adata, group=group)
+    named = find_donors(adata, group)
+    return FoundDonors(named.columns, named.codes)
+
+
+def _marks(adata: AnnData, group: str | None, sources: Sequence[Source]) -> Iterator[pd.Series]:
+    """Yield texts, one a sample or NaN, that only samples of one donor share."""
+    for column in {*find_donors(adata).columns, *find_donors(adata, group).columns}:
+        yield Source(column).ids(adata.obs)
+    # An inferred id may be a bare number, so it counts only in the place where it was found.
+    for source in sources:
+        yield _key(source) + source.ids(adata.obs).astype(object)
+    if adata.X is not None and adata.n_vars >= 2 * _GENES_RANKED:
+        yield pd.Series([*_rankings(adata)], dtype=object)
+
+
+def _rankings(adata: AnnData) -> Iterator[str | None]:
+    genes = adata.var_names.to_numpy(dtype=str)
+    for _, x_ng in row_chunks(adata.X):
+        for x_g in np.nan_to_num(x_ng, copy=False, nan=-np.inf):
+            (highest,) = np.nonzero(x_g >= np.partition(x_g, -_GENES_RANKED)[-_GENES_RANKED])
+            ranked = genes[highest[np.lexsort((genes[highest], x_g[highest]))]]
+            yield "\t".join(ranked) if 2 * len(np.unique(x_g[highest])) > _GENES_RANKED else None
+
+
+def _stem(adata: AnnData, donor_n: np.ndarray) -> Source | None:
+    """Return the shortest start of the names that joins no two donors, and so may be the donor's own id.
+
+    A cohort with one visit a donor shows no repeats to infer from, yet later visits will share that start.
+    """
+    # Without values, repeated donors could not be inferred, so a few may share a start.
+    most = _MOST_SAMPLES_OF_A_STEM if adata.X is None else 1
+    for source in (Source(None, pattern) for pattern in STARTS):
+        if not may_name_donors((ids := source.ids(adata.obs)).dropna().iloc[:50]):
+            continue
+        code_n = codes_of(ids)
+        n_donors = pd.Series(donor_n[code_n >= 0]).groupby(code_n[code_n >= 0]).nunique()
+        if source.pattern == BARCODE or (n_donors.max() <= most and len(n_donors) >= most):
+            return source
+    return None
+
+
+def _distinctive(ids: pd.Series) -> pd.Series:
+    return ids.where(ids.astype(object).str.fullmatch(_DISTINCTIVE, na=False))
+
+
+def _key(source: Source) -> str:
+    return f"\t{source.column or ''}\t{source.pattern or ''}\t="
 
 
 def _hash(name: str) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 from anndata import AnnData
 from sklearn.base import clone
 
-from bulkrna.cohort.metadata import find_donors
-from bulkrna.cohort.provenance import Provenance
+from bulkrna.cohort.donors import FoundDonors
+from bulkrna.cohort.provenance import Provenance, donors_for_overlap
 from bulkrna.encoders.fine_tuned import fine_tuned
 from bulkrna.encoders.frozen import FrozenEncoder, StoredEmbeddings
 from bulkrna.errors import InputError
@@ -85,10 +85,10 @@ class Encoder:
         label = replace(self.weights, name=f"fine-tuned from {self.weights.name}")
         return fine_tuned(clone(self.frozen).set_params(weights=label), task, seed)
 
-    def seen(self, adata: AnnData, group: str | None = None) -> Seen:
+    def seen(self, adata: AnnData, group: str | None = None, donors: FoundDonors | None = None) -> Seen:
         """Count the samples and donors that the encoder has seen; the result prints as a sentence."""
-        rows = self.provenance.seen_donors(adata, group)
-        donors = find_donors(adata, None if (group or "").lower() == "none" else group)
+        donors = donors_for_overlap(adata, group, donors)
+        rows = self.provenance.seen_donors(adata, group, donors)
         samples, seen_donors = self.provenance.seen_samples(adata).sum(), len(np.unique(donors.codes[rows]))
         return Seen(int(samples), adata.n_obs, seen_donors, donors.count, rows, self.complete)
 

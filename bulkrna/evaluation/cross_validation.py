@@ -57,7 +57,7 @@ def cross_validation(
     context.check(plan.adata, plan.target.columns)
     if options.encoder is not None:
         context.loaded_encoder.check(plan.adata)
-        logger.info(seen := context.loaded_encoder.seen(plan.adata, options.group))
+        logger.info(seen := context.loaded_encoder.seen(plan.adata, options.group, plan.donors))
         specs = specs if for_model else with_controls(specs, context)
     added = [*(single_sources(specs) if options.covariates else []), *along_labelled_samples(specs, labelled)]
     runs = [MethodRun.of(spec, context, for_model) for spec in [*specs, *added]]

@@ -8,8 +8,9 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkrna.cohort.conditions import meets
+from bulkrna.cohort.donors import FoundDonors, infer_donors
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.metadata import Donors, as_labels, find_donors, resolve_column, study_labels
+from bulkrna.cohort.metadata import as_labels, find_donors, resolve_column, study_labels
 from bulkrna.cohort.splits import holdout
 from bulkrna.errors import InputError
 from bulkrna.evaluation.folds import Fold, given_folds, stratified_folds
@@ -30,7 +31,7 @@ class LabelledCohort:
 
     adata: AnnData
     target: Target
-    donors: Donors
+    donors: FoundDonors
     options: LabelOptions
 
     @property
@@ -131,7 +132,7 @@ def plan_folds(adata: AnnData, target: str, options: PlanOptions | None = None) 
     chosen = meets(adata.obs, options.where)
     labels = read_target(adata.obs[chosen], target, options)
     # Donors are linked before any sample goes, since that one may be the link.
-    everyone = find_donors(adata, options.group)
+    everyone = infer_donors(adata, labels.columns, options.group)
     if labels.name in everyone.columns:
         raise InputError(
             f"Target {labels.name!r} also groups the folds: pass --group COLUMN or --group none."
@@ -155,7 +156,7 @@ def plan_folds(adata: AnnData, target: str, options: PlanOptions | None = None) 
 
 
 def labelled_cohort(
-    adata: AnnData, rows: np.ndarray, target: Target, donors: Donors, options: LabelOptions
+    adata: AnnData, rows: np.ndarray, target: Target, donors: FoundDonors, options: LabelOptions
 ) -> LabelledCohort:
     """Take the rows that `target` labels, hide it, and settle which column names their studies."""
     cohort, donors = _without_target(adata, rows, target), replace(donors, codes=donors.codes[rows])
@@ -198,7 +199,7 @@ def _with_folds(plan: CVPlan) -> CVPlan:
     return replace(plan, folds=given_folds(obs[column], donors), fold_column=column)
 
 
-def _unscored(adata: AnnData, left_out: np.ndarray, everyone: Donors, plan: CVPlan) -> Unscored:
+def _unscored(adata: AnnData, left_out: np.ndarray, everyone: FoundDonors, plan: CVPlan) -> Unscored:
     labels = plan.task.read(adata.obs, plan.target.name, plan.options)
     rows = np.flatnonzero(left_out & labels.labelled)
     donors, no_fold = everyone.codes[rows], len(plan.folds)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.cohort.metadata import find_donors, resolve_column, role_labels
+from bulkrna.cohort.donors import infer_donors
+from bulkrna.cohort.metadata import resolve_column, role_labels
 from bulkrna.errors import InputError
 from bulkrna.evaluation.acceleration import is_clock
 from bulkrna.evaluation.analyses import analyse
@@ -35,11 +36,12 @@ def score_externally(
     if not labels.labelled.any():
         raise InputError(f"Target {column!r} holds no values: choose another --target.")
     group = options.group or model.donor_column_in(adata)
-    seen_n = model.provenance.seen_donors(adata, group)[labels.labelled] & (not options.unrelated)
+    donors = infer_donors(adata, labels.columns, group)
+    seen_n = model.provenance.seen_donors(adata, group, donors)[labels.labelled] & (not options.unrelated)
     scored_n = ~seen_n | seen_n.all()
     rows = np.flatnonzero(labels.labelled)[scored_n]
     cohort = labelled_cohort(
-        adata, rows, replace(labels, y=labels.y[scored_n]), find_donors(adata, group), options
+        adata, rows, replace(labels, y=labels.y[scored_n]), donors, options
     )
 
     table = predicted.iloc[rows].drop(columns="sample").reset_index(drop=True)

@@ -64,7 +64,7 @@ def fit(options: FitOptions) -> Model:
     else:
         genes = driver_genes(run.fitted, cohort.adata, expression, seed)
     provenance = reduce(
-        or_, (each.provenance for each in encoders), Provenance.of(cohort.adata, options.group)
+        or_, (each.provenance for each in encoders), Provenance.of(cohort.adata, options.group, cohort.donors)
     )
     result = replace(
         result,
