@@ -27,6 +27,8 @@ SHORTENED = {
     "bulkformer_imputation.py": "--data cohorts/age_blood.h5ad",
     "bundled.py": "" if HAS_PEERS else "--methods tabpfn pca_tabpfn tabflex",
     "cohorts.py": "--cohorts cohorts --only age_blood",
+    "leaks.py": "--cohorts cohorts --methods ridge --seeds 1",
+    "leaks.py margin": "--cases age_blood",
     "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
     "predictor.py": "--cohorts cohorts --method ridge",
     "pretrain.py": "--genes 50 --steps 2 --epochs 2",

@@ -92,6 +92,15 @@ class PermutationTest:
 
 
 @dataclass(frozen=True)
+class Thinned:
+    """Sequencing depth tracked the target in some folds, whose training samples were thinned."""
+
+    n_folds: int
+    of_folds: int
+    median_depth: float
+
+
+@dataclass(frozen=True)
 class NearDuplicates:
     pairs: pd.DataFrame
 

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkrna.cohort.donors.candidates import BARCODE, PARTS, STARTS, Source, codes_of, may_name_donors
-from bulkrna.cohort.donors.inference import FoundDonors, infer_donors
+from bulkrna.cohort.donors.inference import FoundDonors, infer_donors, named_donors
 from bulkrna.cohort.matrix import row_chunks
 from bulkrna.cohort.metadata import find_donors
 
@@ -36,7 +36,10 @@ class Provenance:
         """Record a cohort, or a sample sheet without values. By default `donors` are inferred anew."""
         donors = donors_for_overlap(adata, group, donors)
         stem = _stem(adata, donors.codes)
-        marks = [*_marks(adata, group, donors.sources), *([_distinctive(stem.ids(adata.obs))] if stem else [])]
+        marks = [
+            *_marks(adata, group, donors.sources),
+            *([_distinctive(stem.ids(adata.obs))] if stem else []),
+        ]
         texts = {text for mark in marks for text in mark.dropna()} | set(map(_key, donors.sources))
         return cls(frozenset(map(_hash, adata.obs_names)), frozenset(map(_hash, texts)))
 
@@ -58,8 +61,11 @@ class Provenance:
     def seen_donors(
         self, adata: AnnData, group: str | None = None, donors: FoundDonors | None = None
     ) -> np.ndarray:
-        """Mark the cohort's samples whose donor is recorded here, under any sample name."""
-        obs, donors = adata.obs, donors_for_overlap(adata, group, donors)
+        """Mark the cohort's samples whose donor is recorded here, under any sample name.
+
+        One recognised sample marks all of its donor's: those of `donors`, or else those that a column names.
+        """
+        obs, donors = adata.obs, donors_for_overlap(adata, group, donors or named_donors(adata, group))
         everywhere = (Source(column, pattern) for column in [None, *obs] for pattern in [None, *PARTS])
         marks = [
             Source(None).ids(obs),
@@ -81,10 +87,7 @@ def donors_for_overlap(adata: AnnData, group: str | None, donors: FoundDonors | 
         group, donors = None, None
     if donors is not None:
         return donors
-    if adata.X is not None:
-        return infer_donors(adata, group=group)
-    named = find_donors(adata, group)
-    return FoundDonors(named.columns, named.codes)
+    return named_donors(adata, group) if adata.X is None else infer_donors(adata, group=group)
 
 
 def _marks(adata: AnnData, group: str | None, sources: Sequence[Source]) -> Iterator[pd.Series]:

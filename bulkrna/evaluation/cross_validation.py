@@ -21,6 +21,7 @@ from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.runner import MethodRun, run_folds
 from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import scores_table
+from bulkrna.evaluation.thinning import thinning_in
 from bulkrna.files import locked
 from bulkrna.findings import UnreadOptions
 from bulkrna.methods.context import MethodContext
@@ -85,6 +86,8 @@ def cross_validation(
             findings.append(encoder_overlap(plan, runs, seen))
         if unread := context.unread_options():
             findings.append(UnreadOptions(unread))
+        if any(run.spec.reads_genes for run in ranked):
+            findings += thinning_in(plan)
         refit = None
         if ranked and ranked[0].spec.reads_genes:
             if plan.held_out:

@@ -49,21 +49,26 @@ def evened(X: Any, y: Any) -> Any:
     return pd.DataFrame(thin_ng, X.index, X.columns) if named else thin_ng
 
 
-def even_depths(X: Any, y: Any) -> np.ndarray | None:
+def even_depths(X: Any, y: Any, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
     """Return the number of reads that each training sample may keep, or None if all may keep theirs.
 
     Every class, or band of a number, gets the same distribution of depths: at each quantile the lowest
     that any of them has. That spends fewer reads than one level for all.
+
+    Args:
+        X: The cohort.
+        y: The target of its training samples.
+        rows: Which samples those are.
     """
     if y is None or (unit := _unit(X)) not in LINEAR_UNITS:
         return None
     adata = as_anndata(X)
-    depth_n = depths(adata.X, unit)
+    depth_n = depths(adata.X, unit)[rows]
     known_n = depth_n > 0
-    if len(y) != adata.n_obs or not known_n.any():
+    if len(y) != len(depth_n) or not known_n.any():
         return None
     studies = study_labels(adata, np.arange(adata.n_obs))
-    study_n = np.zeros(adata.n_obs) if studies is None else pd.factorize(studies)[0]
+    study_n = np.zeros(len(y)) if studies is None else pd.factorize(studies)[0][rows]
     if not _tracks(np.log(depth_n[known_n]), np.array([*_sides(y)]).T[known_n], study_n[known_n]):
         return None
     by_stratum = pd.Series(np.where(known_n, depth_n, np.nan)).groupby(_strata(y))

@@ -40,9 +40,7 @@ def score_externally(
     seen_n = model.provenance.seen_donors(adata, group, donors)[labels.labelled] & (not options.unrelated)
     scored_n = ~seen_n | seen_n.all()
     rows = np.flatnonzero(labels.labelled)[scored_n]
-    cohort = labelled_cohort(
-        adata, rows, replace(labels, y=labels.y[scored_n]), donors, options
-    )
+    cohort = labelled_cohort(adata, rows, replace(labels, y=labels.y[scored_n]), donors, options)
 
     table = predicted.iloc[rows].drop(columns="sample").reset_index(drop=True)
     note = _TRAINING_DONORS if seen_n.all() else ""

@@ -134,7 +134,9 @@ def test_a_few_twins_are_listed_and_many_overrule_a_column_of_donors():
 def test_blanks_in_a_column_of_donors_are_filled_from_the_names():
     names = [f"P{donor}_T{row % 3}" for row, donor in enumerate(DONOR)]
     donors = np.where(np.arange(90) < 44, DONOR, np.nan)
-    assert same(infer_donors(cohort_of(90, (DONOR, 0.1), names=names, donor=donors, y=label_of(DONOR)), "y"), DONOR)
+    assert same(
+        infer_donors(cohort_of(90, (DONOR, 0.1), names=names, donor=donors, y=label_of(DONOR)), "y"), DONOR
+    )
 
 
 @pytest.mark.parametrize("target", ["age", "diagnosis"])

@@ -36,7 +36,8 @@ def visits(cohort, names):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["P{:02d}_T{}", "P{:02d}T{}", "TCGA-AB-{:04d}-{}1A", "GTEX-A{:03d}-{}026-SM-5GZZ7", "lab1.m{}.day{}"]
+    "spelling",
+    ["P{:02d}_T{}", "P{:02d}T{}", "TCGA-AB-{:04d}-{}1A", "GTEX-A{:03d}-{}026-SM-5GZZ7", "lab1.m{}.day{}"],
 )
 def test_a_later_visit_is_recognised_by_the_start_of_its_name(cohort, spelling):
     trained = visits(cohort, [spelling.format(donor, 0) for donor in range(10, 30)])

@@ -49,7 +49,11 @@ class Source:
 
     def ids(self, obs: pd.DataFrame) -> pd.Series:
         """Return each sample's id, or NaN."""
-        text = pd.Series(obs.index.astype(str), obs.index) if self.column is None else as_labels(obs[self.column])
+        text = (
+            pd.Series(obs.index.astype(str), obs.index)
+            if self.column is None
+            else as_labels(obs[self.column])
+        )
         return text if self.pattern is None else text.astype(object).str.extract(self.pattern, expand=False)
 
 

@@ -11,15 +11,19 @@ _SHARED = (
     "batch|plate|well|row|col|column|position|run|lane|flowcell|chip|slide|array|pool|kit|protocol|platform"
     "|instrument|machine|sequencer|operator|technician|site|hospital|clinic|center|centre|lab|laboratory"
     "|institution|country|region|city|study|cohort|dataset|tissue|organ|type|subtype|histology|dose|dosage"
-    "|concentration|treatment|drug|compound|condition|diagnosis|disease|stage|grade|time|timepoint|visit|day"
-    "|week|month|hour|year|date|age|sex|gender|fold|split|rep|replicate"
+    "|concentration|treatment|drug|compound|condition|diagnosis|disease|stage|grade|sex|gender|fold|split|rep|replicate"
 )
+_TIMES = "time|timepoint|visit|hour|day|week|month|year|date|age"
 _KIN = "mrn|line|cellline|litter|family|fam|famid|pedigree|twin|sibship|household|dam|mother|clone|projid"
 
 
 def names_a_setting(text: object) -> bool:
     """Say whether the words name something that donors share, such as a plate, a dose or a hospital."""
-    return _has_word(text, _SHARED) and not names_kin(text)
+    return _has_word(text, f"{_SHARED}|{_TIMES}") and not names_kin(text)
+
+
+def names_a_time(text: object) -> bool:
+    return _has_word(text, _TIMES)
 
 
 def names_kin(text: object) -> bool:

@@ -60,6 +60,12 @@ class FoundDonors(Donors):
         return [clue.source for clue in self.clues if clue.source]
 
 
+def named_donors(adata: AnnData, group: str | None = None) -> FoundDonors:
+    """Return the donors that headings name, without reading any value."""
+    named = find_donors(adata, group)
+    return FoundDonors(named.columns, named.codes)
+
+
 def infer_donors(adata: AnnData, target: str | Sequence[str] = (), group: str | None = None) -> FoundDonors:
     """Work out which samples come from one donor, whether or not a heading says so.
 
@@ -76,9 +82,9 @@ def infer_donors(adata: AnnData, target: str | Sequence[str] = (), group: str | 
         >>> donors.count, donors.sources
         (60, [Source(column='x', pattern=None)])
     """
-    named, obs = find_donors(adata, group), adata.obs
+    named, obs = named_donors(adata, group), adata.obs
     if adata.n_obs < _FEWEST_SAMPLES:
-        return FoundDonors(named.columns, named.codes)
+        return named
     targets = [target] if isinstance(target, str) else list(target)
     sheet, (z_ng, spread), code_n = Sheet(obs, targets), profiles(adata), named.codes
     twin_n = np.arange(adata.n_obs)
@@ -94,7 +100,9 @@ def infer_donors(adata: AnnData, target: str | Sequence[str] = (), group: str | 
             code_n, clues = _by_ids(obs, candidates(obs, [*targets, *named.columns]), code_n, z_ng, sheet)
         overrule = sum(map(len, _crossing(twin_n, code_n))) >= _TWINS_THAT_OVERRULE * adata.n_obs
         usable_n = np.where(overrule | np.isin(twin_n, twin_n[unnamed_n]), twin_n, -1)
-        if (joined := _crossing(usable_n, code_n)) and count_groups(_joined(code_n, usable_n)) >= FEWEST_GROUPS:
+        if (joined := _crossing(usable_n, code_n)) and count_groups(
+            _joined(code_n, usable_n)
+        ) >= FEWEST_GROUPS:
             clues.append(Clue(None, tuple(obs.index[joined[0][:2]])))
             code_n = _joined(code_n, usable_n)
     twins = tuple(tuple(obs.index[rows]) for rows in _crossing(twin_n, code_n))

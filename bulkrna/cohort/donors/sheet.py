@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.cohort.donors.candidates import codes_of
-from bulkrna.cohort.donors.headings import setting_columns, trait_columns
+from bulkrna.cohort.donors.headings import names_a_time, setting_columns, trait_columns
 from bulkrna.cohort.metadata import as_labels
 
 _MANY_VALUES = 10
@@ -32,7 +32,9 @@ class Sheet:
         self.numbers = {name: values for name, values in numeric.items() if values.nunique() > _MANY_VALUES}
         self.classes = [name for name in targets if name not in self.numbers]
         self.traits = [name for name in traits if name not in targets]
-        self.settings = [name for name in settings if name not in traits]
+        # A date of birth or a survival time is one donor's own.
+        own = [name for name in settings if names_a_time(name) and self.codes[name].max() >= _MANY_VALUES]
+        self.settings = [name for name in settings if name not in traits + own]
 
     def recodes(self, code_n: np.ndarray, columns: Sequence[str]) -> bool:
         """Say whether the groups are those of one of the columns, under other names."""

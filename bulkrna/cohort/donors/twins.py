@@ -49,7 +49,8 @@ def twin_clusters(z_ng: np.ndarray, spread: float, is_a_setting: Callable[[np.nd
             found = [
                 members
                 for members in _clusters(distance_mk, neighbour_mk, closeness)
-                if len(members) <= _SMALL_CLUSTER or spread * distance_mk[members, 0].mean() < _MOST_FOLD_CHANGE
+                if len(members) <= _SMALL_CLUSTER
+                or spread * distance_mk[members, 0].mean() < _MOST_FOLD_CHANGE
                 if distance_mk[members, 0].max() <= _SAME
                 or not is_a_setting(np.flatnonzero(np.isin(code_n, members)))
             ]

@@ -75,7 +75,8 @@ def _candidates(cohort: LabelledCohort) -> Iterator[tuple[str, Any, list[pd.Seri
     """Yield each thing that varies, with its source and the ways in which it could group the samples."""
     obs = cohort.adata.obs
     given_folds = cohort.fold_column if isinstance(cohort, CVPlan) and not cohort.held_out else None
-    for column in obs.columns.difference([*cohort.donors.columns, given_folds], sort=False):
+    inferred = [source.column for source in cohort.donors.sources if source.pattern is None]
+    for column in obs.columns.difference([*cohort.donors.columns, *inferred, given_folds], sort=False):
         labels = as_labels(obs[column])
         if re.fullmatch(NAMES_FOLDS, str(column)):
             continue

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bulkrna.findings import EncoderOverlap, Signal, UnreadOptions
+from bulkrna.cohort.donors import Clue
+from bulkrna.findings import EncoderOverlap, Signal, Thinned, UnreadOptions
 from bulkrna.keywords import flag_of
 from bulkrna.report.wording.base import Evaluation, Wording, describe, joined, listed, with_headings
 from bulkrna.sections import Curve, Section
@@ -51,13 +52,35 @@ def cohort_note(cohort: Any) -> str:
 
 def donors_note(cohort: Any) -> str:
     donors, n_samples = cohort.donors, cohort.adata.n_obs
-    if donors.columns:
-        columns = " and ".join(map(repr, donors.columns))
-        return f"Folds are grouped by {columns}: {donors.count} donors for {n_samples} samples."
-    reason = "No donor, patient or subject column was found"
+    if donors.known:
+        ways = " and ".join([*map(repr, donors.columns), *map(_clue, donors.clues)])
+        doubt = " That was inferred from the data; if it is wrong, pass --group." * bool(donors.clues)
+        return f"Folds are grouped by {ways}: {donors.count} donors for {n_samples} samples.{doubt}"
+    reason = "No donor, patient or subject column was found, nor any sign of repeated donors"
     if cohort.options.group:
         reason = "Grouping is off (--group none)"
     return f"{reason}, so each of the {n_samples} samples counts as a donor. Repeated donors inflate scores."
+
+
+def _clue(clue: Clue) -> str:
+    first, second = clue.example
+    if clue.source is None:
+        return f"near-identical expression (as of {first} and {second})"
+    if clue.source.pattern is None:
+        return repr(clue.source.column)
+    place = "the sample names" if clue.source.column is None else repr(clue.source.column)
+    return f"a part of {place} (as {clue.shared!r}, which joins {first} and {second})"
+
+
+@describe.register
+def _thinned(thinned: Thinned, result: Evaluation) -> Wording:
+    return Wording(
+        notes=[
+            f"Sequencing depth tracks {result.cohort.target.name!r}, so in {thinned.n_folds} of "
+            f"{thinned.of_folds} folds the training samples were thinned until it did not, "
+            f"to a median of {thinned.median_depth / 1e6:.2g} million reads. Tested samples keep all theirs."
+        ]
+    )
 
 
 @describe.register
@@ -103,7 +126,7 @@ def _whom(cohort: Any, caveat: str) -> str:
         return f"in a new {cohort.held_out}, on average,"
     if caveat:
         return "for held-out samples"
-    donors_known = cohort.donors.columns and not cohort.split_donors
+    donors_known = cohort.donors.known and not cohort.split_donors
     return "for new donors" if donors_known else "for new samples, not new donors,"
 
 
