@@ -12,6 +12,8 @@ from sklearn.utils import check_array
 
 # About 32 MB of float32, so that working copies stay small beside the cohort.
 CHUNK_VALUES = 2**23
+# Several passes over a run of rows are quickest if it stays in the processor's cache.
+CACHED_VALUES = 2**18
 
 
 def as_anndata(X: Any) -> AnnData:
@@ -32,13 +34,16 @@ def dense(x_ng: Any) -> np.ndarray:
     return np.array(x_ng, dtype=np.float32)
 
 
-def row_chunks(x_ng: Any) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield runs of rows as float32 copies, each with its place in the matrix."""
+def row_runs(x_ng: Any, most_values: int = CHUNK_VALUES) -> Iterator[slice]:
+    """Cut a matrix's rows into runs of about `most_values` values."""
     n_samples, n_genes = x_ng.shape
-    step = max(1, CHUNK_VALUES // max(1, n_genes))
-    for start in range(0, n_samples, step):
-        rows = slice(start, min(start + step, n_samples))
-        yield rows, dense(x_ng[rows])
+    step = max(1, most_values // max(1, n_genes))
+    return (slice(start, min(start + step, n_samples)) for start in range(0, n_samples, step))
+
+
+def row_chunks(x_ng: Any, most_values: int = CHUNK_VALUES) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield runs of rows as float32 copies, each with its place in the matrix."""
+    return ((rows, dense(x_ng[rows])) for rows in row_runs(x_ng, most_values))
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:

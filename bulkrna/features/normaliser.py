@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bulkrna.cohort.matrix import as_anndata, row_chunks
+from bulkrna.cohort.matrix import CACHED_VALUES, as_anndata, row_chunks, row_runs
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, check_unit, convertible, unit_of
 from bulkrna.errors import InputError, some
 from bulkrna.features.gene_statistics import GeneStatistics
@@ -83,6 +83,17 @@ class Normaliser(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """Return float32 samples by output genes."""
+        z_ng = self.logs(X)
+        for rows in row_runs(z_ng, CACHED_VALUES):
+            part_ng = z_ng[rows]
+            part_ng -= self.mean_
+            part_ng /= self.scale_
+            np.clip(part_ng, -self.bound, self.bound, out=part_ng)
+            part_ng[np.isnan(part_ng)] = 0
+        return z_ng
+
+    def logs(self, X: Any) -> np.ndarray:
+        """Return the output genes' log expression, before it is standardised. What is missing is NaN."""
         check_is_fitted(self)
         adata = as_anndata(X)
         unit = self._unit_in(adata)
@@ -97,21 +108,18 @@ class Normaliser(TransformerMixin, BaseEstimator):
         _require_some(columns, self.get_feature_names_out(), adata)
         shared = source[source >= 0]
         every_gene = len(shared) == adata.n_vars
+        shared_reads = self.share_[source >= 0].sum() / (self.share_.sum() or 1)
 
-        z_ng = np.empty((adata.n_obs, len(columns)), dtype=np.float32)
-        for rows, x_ng in row_chunks(adata.X):
-            kept_ng = np.take(x_ng, columns, axis=1)
+        logs_ng = np.empty((adata.n_obs, len(columns)), dtype=np.float32)
+        for rows, x_ng in row_chunks(adata.X, CACHED_VALUES):
+            kept_ng = np.take(x_ng, columns, axis=1, out=logs_ng[rows], mode="clip")
             if unit in LINEAR_UNITS:
                 # Depth counts the training genes only, allowing for the reads of those that are missing.
                 depth_ng = x_ng if every_gene else np.take(x_ng, shared, axis=1)
-                kept_ng *= per_million(depth_ng) * (self.share_[source >= 0].sum() / self.share_.sum())
-            kept_ng = self._to_logs(kept_ng, unit)
-            kept_ng -= self.mean_
-            kept_ng /= self.scale_
-            np.clip(kept_ng, -self.bound, self.bound, out=z_ng[rows])
-            z_ng[rows][np.isnan(kept_ng)] = 0
-        z_ng[:, columns < 0] = 0
-        return z_ng
+                kept_ng *= per_million(depth_ng) * shared_reads
+            self._to_logs(kept_ng, unit)
+        logs_ng[:, columns < 0] = np.nan
+        return logs_ng
 
     def overlap(self, X: Any) -> float:
         """Return the share of the output genes that a cohort has."""

@@ -25,7 +25,8 @@ class Calibrated(Wrapper):
     """Rescale a classifier's probabilities to match its donor-grouped out-of-fold record.
 
     One temperature and a bias per class are fitted, so probabilities hold where the classes are as
-    common as in training.
+    common as in training. A classifier that makes such a record anyway offers it through `fit_held_out`,
+    and is fitted only once.
 
     Args:
         positive: Of two classes, predict this one from the threshold at which sensitivity plus
@@ -44,15 +45,13 @@ class Calibrated(Wrapper):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         y = np.asarray(y)
         groups = np.arange(len(y)) if groups is None else np.asarray(groups)
-        self.estimator_ = fit_with_groups(clone(self.estimator), X, y, groups)
-        p_nc, usable_n = np.zeros((len(y), len(self.classes_))), np.zeros(len(y), dtype=bool)
-        for train, test in enough_splits(stratified_splits(y, groups, self.n_folds, self.seed)):
-            if len(np.unique(y[train])) > 1:
-                fitted = fit_with_groups(clone(self.estimator), take_rows(X, train), y[train], groups[train])
-                columns = np.searchsorted(self.classes_, fitted.classes_)
-                p_nc[np.ix_(test, columns)] = fitted.predict_proba(take_rows(X, test))
-                usable_n[test] = np.isin(y[test], fitted.classes_)
-        p_nc, y = p_nc[usable_n], y[usable_n]
+        if hasattr(self.estimator, "fit_held_out"):
+            self.estimator_ = clone(self.estimator)
+            held, p_nc = self.estimator_.fit_held_out(X, y, groups)
+        else:
+            self.estimator_ = fit_with_groups(clone(self.estimator), X, y, groups)
+            held, p_nc = self._held_out(X, y, groups)
+        y = y[held]
         self.slope_, self.bias_ = _fit_scaling(_log(p_nc), y[:, None] == self.classes_)
         self.threshold_ = None
         if self.positive is not None:
@@ -83,6 +82,17 @@ class Calibrated(Wrapper):
             return []
         raw = {column.removeprefix(_RAW): table[column] for column in table if column.startswith(_RAW)}
         return self.estimator.sections(name, truth, table.assign(**raw))
+
+    def _held_out(self, X: Any, y: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Refit on inner folds, and return the rows that could be predicted, with their probabilities."""
+        p_nc, usable_n = np.zeros((len(y), len(self.classes_))), np.zeros(len(y), dtype=bool)
+        for train, test in enough_splits(stratified_splits(y, groups, self.n_folds, self.seed)):
+            if len(np.unique(y[train])) > 1:
+                fitted = fit_with_groups(clone(self.estimator), take_rows(X, train), y[train], groups[train])
+                columns = np.searchsorted(self.classes_, fitted.classes_)
+                p_nc[np.ix_(test, columns)] = fitted.predict_proba(take_rows(X, test))
+                usable_n[test] = np.isin(y[test], fitted.classes_)
+        return np.flatnonzero(usable_n), p_nc[usable_n]
 
     @property
     def _positive_column(self) -> int:

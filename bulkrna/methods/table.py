@@ -201,7 +201,7 @@ def _wrapped(method: str, strategy: str) -> Builder:
 
 METHODS: dict[str, Builder] = {
     "stack": numbers_or_classes(
-        lambda s, task: stack(task, s.tabpfn_weights, s.seed),
+        lambda s, task: stack(task, seed=s.seed),
         survival=lambda s: StackSurvival(s.seed),
     ),
     # A head's own name means all genes, and "<features>_<head>" pairs any features with any head.

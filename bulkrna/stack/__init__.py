@@ -1,6 +1,7 @@
-"""`stack`: fast experts read all genes, and TabPFN reads their held-out predictions.
+"""`stack`: ridge experts that weigh the genes in different ways, blended by their record on held-out donors.
 
-Axes: n training samples, m other samples, h held-out samples, g genes, c target columns, e experts.
+Axes: n training samples, m other samples, h held-out samples, g genes, c target columns, e experts,
+s strata, f fixed effects, k components.
 """
 
 from bulkrna.stack.estimator import StackClassifier, StackRegressor, stack

@@ -12,21 +12,21 @@ from bulkrna.cohort.metadata import as_labels, resolve_column
 
 # Fewer distinct numbers than this are codes, such as a batch or a stage.
 _FEWEST_NUMBERS = 11
-_BOUND = 5
 
 
 class Covariates(BaseEstimator):
-    """Standardise numeric columns and number the levels of the others.
+    """Standardise numeric columns and give the others an indicator for each level.
 
-    A missing number gets the mean, a missing label is a level of its own, and an unseen one is NaN.
+    A missing number gets the mean, a missing label is a level of its own, and an unseen one has none.
 
     Attributes:
         numeric_: Whether each column is numeric.
         codings_: The mean and standard deviation of each numeric column, and the levels of each other.
     """
 
-    def __init__(self, columns: Sequence[str] = ()) -> None:
+    def __init__(self, columns: Sequence[str] = (), bound: float = 5) -> None:
         self.columns = columns
+        self.bound = bound
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.codings_, numeric = [], []
@@ -39,30 +39,21 @@ class Covariates(BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return float32 samples by columns."""
-        coded_nk = np.empty((np.shape(X)[0], len(self.numeric_)), dtype=np.float32)
-        for index, (labels, coding) in enumerate(zip(self._labels(X), self.codings_, strict=True)):
-            if self.numeric_[index]:
+        """Return float32 samples by coded columns."""
+        coded = [np.empty((X.shape[0], 0))]
+        for labels, coding, numeric in zip(self._labels(X), self.codings_, self.numeric_, strict=True):
+            if numeric:
                 z_n = (_numbers(labels) - coding[0]) / coding[1]
-                coded_nk[:, index] = z_n.fillna(0).clip(-_BOUND, _BOUND)
+                coded.append(z_n.fillna(0).clip(-self.bound, self.bound).to_numpy()[:, None])
             else:
-                code_n = pd.Index(coding).get_indexer(labels.fillna(""))
-                coded_nk[:, index] = np.where(code_n < 0, np.nan, code_n)
-        return coded_nk
+                coded.append(labels.fillna("").to_numpy(dtype=str)[:, None] == coding)
+        return np.hstack(coded).astype(np.float32)
 
     def _labels(self, X: Any) -> list[pd.Series]:
         if not len(self.columns):
             return []
         obs = as_anndata(X).obs
         return [as_labels(obs[resolve_column(obs, name, "--covariates")]) for name in self.columns]
-
-
-def likeness(a_mk: np.ndarray, b_nk: np.ndarray, numeric_k: np.ndarray) -> np.ndarray:
-    """Return how alike each pair of samples is, from 0 to 1, as a mean over the covariates."""
-    total_mn = np.zeros((len(a_mk), len(b_nk)), dtype=np.float32)
-    for a_m, b_n, numeric in zip(a_mk.T, b_nk.T, numeric_k, strict=True):
-        total_mn += np.exp(-((a_m[:, None] - b_n) ** 2) / 4) if numeric else a_m[:, None] == b_n
-    return total_mn / len(numeric_k)
 
 
 def _numbers(labels: pd.Series) -> pd.Series:

@@ -11,64 +11,81 @@ from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bulkrna.cohort.matrix import as_anndata
-from bulkrna.errors import InputError
+from bulkrna.errors import InputError, some
 from bulkrna.heads.base import ProbabilityClassifier
-from bulkrna.stack.combiner import ClassCombiner, Combiner, NumberCombiner
-from bulkrna.stack.tables import Target
-from bulkrna.weights import Weights, resolve_weights
+from bulkrna.stack.blend import BalancedSoftmax, blend_weights
+from bulkrna.stack.inputs import Inputs
+from bulkrna.stack.recipes import RECIPES
+from bulkrna.stack.target import Target
+from bulkrna.stack.training import Training
 
 
 class Stack(BaseEstimator):
-    """Experts read all genes, and TabPFN and a blend read what they said of held-out donors.
+    """Ridge experts read all genes, and are blended by what they said of held-out donors.
 
-    A sample's prediction does not depend on the samples predicted with it.
+    A sample's prediction depends neither on the samples predicted with it nor on its study's label. The
+    fitted stack holds weights on genes, and no sample's expression.
 
     Args:
-        weights: TabPFN's weights, as `resolve_weights` takes or returns them.
         seed: Seeds the inner splits and every other random choice.
-        covariates: Columns of `obs` to use as features. No other column is read.
+        covariates: Columns of `obs` to use as features. Fitting also reads the study, or else the tissue.
+        experts: The names of the experts to blend. By default all.
 
     Attributes:
-        experts_: The first level. It holds the normalised genes of up to 5,000 training samples.
-        combiner_: The second level.
+        blend_: The weight of each expert that has any, by name; `experts_` holds those experts.
+        fixed_: The weights (f, c) that predict from the strata and covariates alone. Experts add to that.
     """
 
-    combiner: type[Combiner]
-
     def __init__(
-        self, weights: Weights | str | None = None, seed: int = 0, covariates: Sequence[str] = ()
+        self, seed: int = 0, covariates: Sequence[str] = (), experts: Sequence[str] | None = None
     ) -> None:
-        self.weights = weights
         self.seed = seed
         self.covariates = covariates
+        self.experts = experts
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit to a cohort as read: an AnnData, DataFrame or array. Inner splits keep `groups` whole."""
-        from bulkrna.stack.experts import experts_for  # imports torch
-
-        adata, y = as_anndata(X), column_or_1d(y, warn=True)
-        groups = np.arange(len(y)) if groups is None else np.asarray(groups)
-        if not adata.n_obs == len(y) == len(groups):
+    def _fit(self, X: Any, target: Target, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Fit, and return the rows that inner splits held out, with their blended predictions (h, c)."""
+        adata, n_targets = as_anndata(X), len(target.y_n)
+        groups = np.arange(n_targets) if groups is None else np.asarray(groups)
+        if not adata.n_obs == n_targets == len(groups):
             raise InputError(
-                f"There are {adata.n_obs} samples, {len(y)} targets and {len(groups)} groups: give one "
+                f"There are {adata.n_obs} samples, {n_targets} targets and {len(groups)} groups: give one "
                 "target and one group per sample."
             )
-        target, donor_n = self.target(y), pd.factorize(groups, use_na_sentinel=False)[0]
-        self.n_features_in_ = adata.n_vars
-        self.experts_ = experts_for(len(y), self.seed, self.covariates).fit(adata, target, donor_n)
-        self.combiner_ = self.combiner(self.weights, self.seed)
-        self.combiner_.fit(self.experts_.held_out(), target.take(self.experts_.rows_))
-        return self
+        if unknown := set(self.experts or ()) - set(RECIPES):
+            raise InputError(
+                f"stack has no expert {some(sorted(unknown))}: choose from {', '.join(RECIPES)}."
+            )
+        donor_n = pd.factorize(groups, use_na_sentinel=False)[0]
+        self.n_features_in_, self.inputs_ = adata.n_vars, Inputs(self.covariates, self.seed)
+        recipes = {name: RECIPES[name] for name in self.experts or RECIPES}
+        training = Training(self.inputs_, adata, target, donor_n, recipes)
 
-    def target(self, y_n: np.ndarray) -> Target:
-        """Encode the training target, and keep what is needed to decode predictions."""
-        raise NotImplementedError
+        held, fixed_hc = training.held, training.held_out_hce[..., 0]
+        gains_hce = training.held_out_hce[..., 1:] - fixed_hc[..., None]
+        n_independent = len(np.unique(np.c_[donor_n, target.y_n][held], axis=0)) * target.freedom
+        trust_e = np.array(list(training.trusts.values()))
+        weight_e = blend_weights(gains_hce, target.y_nc[held] - fixed_hc, trust_e, n_independent)
+        self.blend_ = {
+            name: float(weight) for name, weight in zip(training.trusts, weight_e, strict=True) if weight
+        }
+        self.fixed_, self.experts_ = training.fit(self.blend_)
+        return held, fixed_hc + gains_hce @ weight_e
 
-    def _combined(self, X: Any) -> np.ndarray:
+    def _blended(self, X: Any) -> np.ndarray:
+        """Predict the standardised target."""
         check_is_fitted(self)
         # An array stays one, so that the normaliser checks its width and does not match names.
         X = X if isinstance(X, AnnData | pd.DataFrame) else as_anndata(X).X
-        return self.combiner_.predict(self.experts_.opinions(X))
+        blends = [np.empty((0, self.fixed_.shape[1]))]
+        for _, view, fixed_mf in self.inputs_.read(X):
+            fixed_mc = fixed_mf @ self.fixed_
+            gain_mc = sum(
+                weight * (self.experts_[name].predict(view.z_ng, fixed_mf) - fixed_mc)
+                for name, weight in self.blend_.items()
+            )
+            blends.append(fixed_mc + gain_mc)
+        return np.concatenate(blends)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -79,45 +96,52 @@ class Stack(BaseEstimator):
 class StackRegressor(RegressorMixin, Stack):
     """`Stack` for a numeric target."""
 
-    combiner = NumberCombiner
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self._combined(X) * self.scale_ + self.mean_
-
-    def target(self, y_n: np.ndarray) -> Target:
-        y_n = y_n.astype(float)
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit to a cohort as read: an AnnData, DataFrame or array. Inner splits keep `groups` whole."""
+        y_n = column_or_1d(y, warn=True).astype(float)
         assert_all_finite(y_n, input_name="y")
         self.mean_, self.scale_ = float(y_n.mean()), float(y_n.std())
-        return Target.of_numbers((y_n - self.mean_) / (self.scale_ or 1))
+        self._fit(X, Target.of_numbers((y_n - self.mean_) / (self.scale_ or 1)), groups)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._blended(X)[:, 0] * self.scale_ + self.mean_
 
 
 class StackClassifier(ProbabilityClassifier, Stack):
     """`Stack` for classes. Its probabilities are those for a cohort with equally common classes."""
 
-    combiner = ClassCombiner
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit to a cohort as read: an AnnData, DataFrame or array. Inner splits keep `groups` whole."""
+        self.fit_held_out(X, y, groups)
+        return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self._combined(X)
-
-    def target(self, y_n: np.ndarray) -> Target:
-        class_n = self._encode(y_n)
+    def fit_held_out(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Fit, and return some training rows with the probabilities that they got without their donors."""
+        class_n = self._encode(column_or_1d(y, warn=True))
         if len(self.classes_) < 2:
             raise InputError(f"The target has one class, {self.classes_[0]}: add samples of another.")
-        return Target.of_classes(class_n)
+        held, blend_hc = self._fit(X, Target.of_classes(class_n), groups)
+        self.softmax_ = BalancedSoftmax().fit(blend_hc, class_n[held], np.bincount(class_n) / len(class_n))
+        return held, self.softmax_.predict_proba(blend_hc)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        blend_mc = self._blended(X)
+        return self.softmax_.predict_proba(blend_mc)
 
 
-def stack(
-    task: str, weights: Weights | str | None = None, seed: int = 0, covariates: Sequence[str] = ()
-) -> Stack:
-    """Return the unfitted stack for "regression" or "classification", with its weights resolved.
+def stack(task: str, weights: object = None, seed: int = 0, covariates: Sequence[str] = ()) -> Stack:
+    """Return the unfitted stack for "regression" or "classification".
+
+    Args:
+        weights: Not read: the stack uses no pretrained weights.
 
     Example:
         >>> from bulkrna.cohort.simulation import simulate
         >>> cohort = simulate(n_samples=60, n_genes=100)
-        >>> model = stack("regression", "bundled").fit(cohort, cohort.obs["age"], cohort.obs["donor"])
+        >>> model = stack("regression").fit(cohort, cohort.obs["age"], cohort.obs["donor"])
         >>> model.predict(cohort[:3]).shape
         (3,)
     """
     estimator = {"regression": StackRegressor, "classification": StackClassifier}[task]
-    columns = (covariates,) if isinstance(covariates, str) else tuple(covariates)
-    return estimator(resolve_weights(weights), seed, columns)
+    return estimator(seed, (covariates,) if isinstance(covariates, str) else tuple(covariates))

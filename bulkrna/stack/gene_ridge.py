@@ -1,81 +1,49 @@
-"""Ridge regression in gene space, for cohorts with too many samples for a kernel."""
-
-from collections.abc import Callable, Iterable
-from typing import Self
+"""Two more experts for cohorts with too many samples for a kernel: ridge from sums over all of them."""
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from torch import Tensor
 
-from bulkrna.cohort.splits import Split
-from bulkrna.stack.algebra import array, best_aligned, gram, solve, take_columns, tensor
+from bulkrna.stack.algebra import add_column_gram, cholesky, product, solve
+from bulkrna.stack.expert import Expert
 
-# Yields runs of the given rows, each with its standardised genes.
-Reader = Callable[[np.ndarray], Iterable[tuple[np.ndarray, np.ndarray]]]
-
-_PENALTIES = (0.05, 0.4, 3.0, 20.0)
+_MOST_GENES, _MOST_REWEIGHTED = 10_000, 3000
 
 
-class GeneRidge(BaseEstimator):
-    """Two experts from sums gathered in one pass: ridge, and ridge reweighted by its own coefficients.
+class GeneRidge:
+    """Running sums of products of the genes, the fixed effects and the target. It is not kept.
 
     Args:
-        n_selected: How many genes the second one reads.
-
-    Attributes:
-        selected_: Those genes, chosen without the held-out samples.
-        held_out_: Both experts' predictions (h, c, 2) for the held-out samples.
+        weight_g: How much each gene counts. Only the heaviest are read.
+        penalty: The ratio of noise to signal.
     """
 
-    def __init__(self, n_selected: int) -> None:
-        self.n_selected = n_selected
+    # Against the trust of the kernel experts, which see only some of the samples.
+    trusts = {"all_rows": 4.0, "all_rows_reweighted": 4.0}
 
-    def fit(self, read: Reader, y_nc: np.ndarray, split: Split, held_hg: np.ndarray) -> Self:
-        """Tune on the split, whose held-out genes are given, then refit on all rows."""
-        train, held = split
-        x_hg, y_hc, n_genes = tensor(held_hg), y_nc[held], held_hg.shape[1]
-        # Genes and targets are centred on the whole cohort, so no intercept is needed.
-        gram_gg, moment_gc = x_hg.new_zeros(n_genes, n_genes), x_hg.new_zeros(n_genes, y_nc.shape[1])
+    def __init__(self, weight_g: np.ndarray, penalty: float, n_fixed: int, n_columns: int) -> None:
+        self._genes = np.sort(np.argsort(-weight_g)[:_MOST_GENES])
+        self._weight_g, self._penalty, width = weight_g, penalty, len(self._genes) + n_fixed
+        self._gram_dd = np.zeros((width, width), dtype=np.float32)
+        self._moment_dc = np.zeros((width, n_columns), dtype=np.float32)
 
-        def add(rows: np.ndarray) -> None:
-            for chunk, z_ng in read(rows):
-                x_gn = tensor(z_ng).T.contiguous()
-                gram(x_gn, gram_gg)
-                moment_gc.addmm_(x_gn, tensor(y_nc[chunk]))
+    def add(self, z_ng: np.ndarray, fixed_nf: np.ndarray, y_nc: np.ndarray) -> None:
+        x_nd = np.hstack([np.take(z_ng, self._genes, axis=1), fixed_nf])
+        add_column_gram(self._gram_dd, x_nd)
+        self._moment_dc += product(x_nd.T, y_nc)
 
-        add(train)
-        plain_g = x_hg.new_full((n_genes,), n_genes)
-        plain_g, plain_gc = _tune(gram_gg, moment_gc, plain_g, x_hg, y_hc)
-        weight_g = plain_gc.square().sum(dim=1) + 1e-20
-        chosen = weight_g.topk(min(self.n_selected, n_genes)).indices.sort().values
-        sparse_s, x_hs = weight_g[chosen].sum() / weight_g[chosen], take_columns(x_hg, chosen)
-        gram_ss = take_columns(gram_gg[chosen], chosen)
-        sparse_s, sparse_sc = _tune(gram_ss, moment_gc[chosen], sparse_s, x_hs, y_hc)
-        self.selected_ = array(chosen)
-        self.held_out_ = np.stack([array(x_hg @ plain_gc), array(x_hs @ sparse_sc)], axis=-1)
+    def experts(self) -> dict[str, Expert]:
+        """Fit the samples added so far: plainly, then with each gene weighted by its first coefficient."""
+        plain = self._fit(np.arange(len(self._genes)), self._weight_g[self._genes])
+        effect_g = np.square(plain.coef_gsc[self._genes], dtype=float).sum(axis=(1, 2)) + 1e-20
+        chosen = np.sort(np.argsort(-effect_g)[:_MOST_REWEIGHTED])
+        return dict(zip(self.trusts, (plain, self._fit(chosen, effect_g[chosen])), strict=True))
 
-        add(np.setdiff1d(np.arange(len(y_nc)), train))
-        gram_ss = take_columns(gram_gg[chosen], chosen)
-        self.coef_ = np.zeros((n_genes, y_nc.shape[1], 2), dtype=np.float32)
-        self.coef_[:, :, 0] = array(_ridge(gram_gg, moment_gc, plain_g))
-        self.coef_[self.selected_, :, 1] = array(_ridge(gram_ss, moment_gc[chosen], sparse_s))
-        return self
-
-    def predict(self, z_mg: np.ndarray) -> np.ndarray:
-        return np.tensordot(z_mg, self.coef_, axes=1)
-
-
-def _tune(
-    gram_gg: Tensor, moment_gc: Tensor, unit_g: Tensor, x_hg: Tensor, y_hc: np.ndarray
-) -> tuple[Tensor, Tensor]:
-    """Return the best multiple of the genes' unit penalties, and its coefficients."""
-    path = [_ridge(gram_gg, moment_gc, penalty * unit_g) for penalty in _PENALTIES]
-    best = best_aligned([array(x_hg @ coef_gc) for coef_gc in path], y_hc)
-    return _PENALTIES[best] * unit_g, path[best]
-
-
-def _ridge(gram_gg: Tensor, moment_gc: Tensor, penalty_g: Tensor) -> Tensor:
-    system_gg = gram_gg.clone()
-    # With few genes and many samples, a small penalty would be lost in the rounding of the sums.
-    system_gg.diagonal().add_(penalty_g.clamp(min=1e-6 * float(gram_gg.trace())))
-    return solve(system_gg, moment_gc)
+    def _fit(self, chosen: np.ndarray, weight_g: np.ndarray) -> Expert:
+        columns = np.r_[chosen, len(self._genes) : len(self._gram_dd)]
+        system_dd = self._gram_dd[np.ix_(columns, columns)]
+        penalty_d = self._penalty / np.r_[weight_g / weight_g.sum(), np.ones(len(columns) - len(chosen))]
+        # With many samples, a small penalty would be lost in the rounding of the sums.
+        system_dd[np.diag_indices(len(columns))] += np.maximum(penalty_d, 1e-4 * system_dd.diagonal())
+        coef_dc = solve(cholesky(system_dd), self._moment_dc[columns])
+        coef_gsc = np.zeros((len(self._weight_g), 1, coef_dc.shape[1]), dtype=np.float32)
+        coef_gsc[self._genes[chosen], 0] = coef_dc[: len(chosen)]
+        return Expert(coef_gsc, coef_dc[len(chosen) :].copy())

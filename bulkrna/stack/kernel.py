@@ -1,106 +1,102 @@
-"""How alike two samples are, as one expert sees it."""
+"""How alike training samples are to an expert, and turning a fit to those likenesses into gene weights."""
+
+from copy import copy
+from functools import partial
+from typing import Self
 
 import numpy as np
-import torch
-from sklearn.base import BaseEstimator
-from torch import Tensor
 
-from bulkrna.stack.algebra import array, gram, leading_eigenpairs, products, take_columns, tensor
-from bulkrna.stack.recipes import RECIPES
+from bulkrna.stack.algebra import gram, leading_eigenpairs, product
+from bulkrna.stack.expert import Curve, Expert
+from bulkrna.stack.recipes import Recipe
 
 _MOST_FLATTENED = 100
 # The share of its log excess over the last flattened component that each one loses.
 _FLATTENING = 0.7
-_NEIGHBOURHOOD_COMPONENTS = 10
-_LONELIEST_SHARE = 0.1
+_CURVED_COMPONENTS = 4
 
 
-class Kernel(BaseEstimator):
-    """A linear or radial kernel on weighted genes, in which a sample's likeness to itself is about one.
+class GeneKernel:
+    """The products of samples over weighted genes, scaled so that a sample's own is about one."""
 
-    Args:
-        expert: A key of `RECIPES`.
-        seed: Seeds the search for leading components.
+    def __init__(self, z_ng: np.ndarray, weight_g: np.ndarray, most_genes: int) -> None:
+        self._z_ng, self._lost_nk = z_ng, None
+        most_genes = min(most_genes, len(weight_g))
+        genes = np.sort(np.argpartition(-weight_g, most_genes - 1)[:most_genes])
+        self.weight_g = np.zeros(len(weight_g), dtype=np.float32)
+        self.weight_g[genes] = weight_g[genes] / (weight_g[genes].sum() + 1e-300)
+        if most_genes == len(weight_g):
+            self.matrix_nn = gram(z_ng * np.sqrt(self.weight_g))
+        else:
+            x_ng = np.take(z_ng, genes, axis=1)
+            self.matrix_nn = gram(np.multiply(x_ng, np.sqrt(self.weight_g[genes]), out=x_ng))
 
-    Attributes:
-        genes_: The positions of the genes read, and `root_weight_` the factor on each.
-        least_likeness_: For a radial kernel, the mean likeness to the others that all but the loneliest
-            training samples reach.
+    def leading(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        return leading_eigenpairs(partial(product, self.matrix_nn), len(self.matrix_nn), count, seed)
+
+    def flattened(self, seed: int) -> Self:
+        """Return this kernel with its leading components shrunk."""
+        rank = min(len(self.matrix_nn), np.count_nonzero(self.weight_g))
+        value_k, vector_nk = self.leading(int(np.clip(rank // 10, 1, _MOST_FLATTENED)), seed)
+        to_lost_nk = vector_nk * np.sqrt((1 - (value_k[0] / value_k) ** _FLATTENING) / value_k)
+        flat, lost_nk = copy(self), product(self.matrix_nn, to_lost_nk)
+        flat.matrix_nn = self.matrix_nn - product(lost_nk, lost_nk.T)
+        scale = max(float(flat.matrix_nn.diagonal().mean()), 0.01)
+        flat.matrix_nn /= scale
+        flat.weight_g, flat._lost_nk, flat._to_lost_nk = self.weight_g / scale, lost_nk, to_lost_nk
+        return flat
+
+    def on_genes(self, dual_nc: np.ndarray) -> np.ndarray:
+        """Return the gene weights (g, c) that predict what these weights on the training samples do."""
+        if self._lost_nk is not None:
+            dual_nc = dual_nc - product(self._to_lost_nk, product(self._lost_nk.T, dual_nc))
+        return product(dual_nc.T, self._z_ng).T * self.weight_g[:, None]
+
+
+class ExpertKernel:
+    """An expert's kernel: the mean of its gene kernels, made local or curved as its recipe says.
+
+    A radial kernel would need the training samples to predict. Its expansion to second order, with the
+    second kept for a few components, does not, and what the expansion leaves out counts as noise.
     """
 
-    def __init__(self, expert: str = "ridge", seed: int = 0) -> None:
-        self.expert = expert
-        self.seed = seed
+    def __init__(self, recipe: Recipe, parts: list[GeneKernel], member_ns: np.ndarray, seed: int) -> None:
+        self._parts, self._member_ns, self._decay = parts, member_ns, recipe.decay
+        self._local = recipe.local and member_ns.shape[1] > 1
+        self.matrix_nn = parts[0].matrix_nn
+        if len(parts) > 1:
+            self.matrix_nn = sum(part.matrix_nn for part in parts) / len(parts)
+        if self._local:
+            self.matrix_nn = self.matrix_nn * product(member_ns / 2, member_ns.T + 1)
+        if self._decay:
+            self._curve(seed)
 
-    def fit_transform(self, x_ng: Tensor, weight_g: np.ndarray) -> Tensor:
-        """Return the likeness of every pair of training samples."""
-        recipe = RECIPES[self.expert]
-        most = min(recipe.most_genes or len(weight_g), len(weight_g))
-        self.genes_ = np.sort(np.argpartition(-weight_g, most - 1)[:most])
-        weight_g = weight_g[self.genes_].astype(float) + 1e-300
-        self.root_weight_ = np.sqrt(weight_g / weight_g.max()).astype(np.float32)
-        x_ng = self._chosen(x_ng)
-        dot_nn = gram(x_ng * tensor(self.root_weight_) if np.ptp(self.root_weight_) else x_ng)
+    def expert(self, dual_nc: np.ndarray, fixed_nf: np.ndarray) -> Expert:
+        """Return the expert that predicts what these weights on the training samples do."""
+        fixed_fc, curve = product(fixed_nf.T, dual_nc), None
+        if self._decay:
+            (part,), dual_nc = self._parts, dual_nc * (self._fade_n * self._height)[:, None]
+            form_kkc = (
+                np.einsum("nj,nk,nc->jkc", self._place_nk, self._place_nk, dual_nc) * self._decay**2 / 2
+            )
+            fade_g = part.weight_g * self._decay / 2
+            curve = Curve(fade_g, part.on_genes(self._to_place_nk), form_kkc, dual_nc.sum(axis=0))
+            dual_nc = dual_nc * self._decay
+        dual_nsc = dual_nc[:, None] * ((self._member_ns[..., None] + 1) / 2 if self._local else 1)
+        coef_gc = np.mean([part.on_genes(dual_nsc.reshape(len(dual_nc), -1)) for part in self._parts], axis=0)
+        return Expert(coef_gc.reshape(-1, *dual_nsc.shape[1:]), fixed_fc, curve)
 
-        if recipe.flatten:
-            count = int(np.clip(len(x_ng) // 10, 1, min(_MOST_FLATTENED, max(1, most // 10))))
-            value_k, vector_nk = leading_eigenpairs(dot_nn, count, self.seed)
-            lost_k = 1 - (value_k[-1:] / value_k) ** _FLATTENING
-            self.to_lost_ = array(vector_nk * (lost_k / value_k).sqrt())
-            lost_nk = dot_nn @ tensor(self.to_lost_)
-            dot_nn.addmm_(lost_nk, lost_nk.T, alpha=-1)
-            self.lost_ = array(lost_nk)
-        if recipe.local:
-            value_k, vector_nk = leading_eigenpairs(dot_nn, _NEIGHBOURHOOD_COMPONENTS, self.seed)
-            # Scaled so that two samples lie a squared distance of two apart on average.
-            self.to_place_ = array(vector_nk * (len(x_ng) / value_k.sum() / value_k).sqrt())
-            self.place_ = array(dot_nn @ tensor(self.to_place_))
-        self.length_ = array(dot_nn.diagonal().clone())
-        self.scale_ = max(float(self.length_.mean()), 1e-6)
-        kernel_nn = self._shaped(dot_nn, tensor(self.length_))
-        if recipe.decay:
-            to_others_n = (kernel_nn.sum(dim=1) - kernel_nn.diagonal()) / max(len(kernel_nn) - 1, 1)
-            self.least_likeness_ = float(to_others_n.quantile(_LONELIEST_SHARE))
-        return kernel_nn
-
-    def transform(self, x_mg: Tensor, x_ng: Tensor) -> tuple[Tensor, Tensor]:
-        """Compare other samples with the training samples, which must be given again.
-
-        Another lab's sample is far from all of them, so a radial kernel would fade and its prediction fall
-        back to a constant. Its row is scaled up until it is as near as a training sample.
-
-        Returns:
-            The likenesses, and the factor of one or more that each row was scaled by.
-        """
-        x_mg = self._chosen(x_mg) * tensor(self.root_weight_)
-        length_m = torch.linalg.vector_norm(x_mg, dim=1) ** 2
-        dot_mn = products(x_mg.mul_(tensor(self.root_weight_)), self._chosen(x_ng))
-        if RECIPES[self.expert].flatten:
-            lost_mk = dot_mn @ tensor(self.to_lost_)
-            dot_mn.addmm_(lost_mk, tensor(self.lost_).T, alpha=-1)
-            length_m -= lost_mk.square().sum(dim=1)
-        kernel_mn = self._shaped(dot_mn, length_m)
-        if not RECIPES[self.expert].decay:
-            return kernel_mn, torch.ones_like(length_m)
-        lift_m = (self.least_likeness_ / (kernel_mn.mean(dim=1) + 1e-12)).clamp(min=1)
-        return kernel_mn.mul_(lift_m[:, None]), lift_m
-
-    def _chosen(self, x_ng: Tensor) -> Tensor:
-        return take_columns(x_ng, tensor(self.genes_)) if len(self.genes_) < x_ng.shape[1] else x_ng
-
-    def _shaped(self, dot_mn: Tensor, length_m: Tensor) -> Tensor:
-        recipe = RECIPES[self.expert]
-        if recipe.local:
-            place_mk, place_nk = dot_mn @ tensor(self.to_place_), tensor(self.place_)
-            near_mn = _radial(place_mk @ place_nk.T, place_mk.square().sum(1), place_nk.square().sum(1), 2)
-            return dot_mn.div_(self.scale_).mul_(near_mn + 0.5).add_(near_mn, alpha=0.3).div_(1.5)
-        if not recipe.decay:
-            return dot_mn.div_(self.scale_)
-        # Two samples lie a squared distance of twice `scale_` apart on average.
-        likeness_mn = _radial(dot_mn, length_m, tensor(self.length_), recipe.decay / self.scale_)
-        return likeness_mn.div_(1 - np.exp(-recipe.decay))
-
-
-def _radial(dot_mn: Tensor, length_m: Tensor, length_n: Tensor, rate: float) -> Tensor:
-    """Turn dot products, in place, into exp(-rate * half the squared distance). Lengths are squared."""
-    return dot_mn.sub_(length_m[:, None] / 2).sub_(length_n / 2).mul_(rate).exp_()
+    def _curve(self, seed: int) -> None:
+        dot_nn, decay = self.matrix_nn, self._decay
+        value_k, vector_nk = self._parts[0].leading(_CURVED_COMPONENTS, seed)
+        self._to_place_nk = vector_nk / np.sqrt(value_k)
+        self._place_nk = product(dot_nn, self._to_place_nk)
+        self._fade_n, self._height = np.exp(-decay / 2 * dot_nn.diagonal()), float(1 / (1 - np.exp(-decay)))
+        pairs_nk = (self._place_nk[:, None] * self._place_nk[..., None]).reshape(len(dot_nn), -1)
+        # 1 + decay * dot + (decay * dot of the components)^2 / 2, in as few passes as may be.
+        terms_nk = np.c_[pairs_nk * (decay / 2) ** 0.5, np.full(len(dot_nn), decay**-0.5, dtype=np.float32)]
+        self.matrix_nn = product(terms_nk, terms_nk.T)
+        self.matrix_nn += dot_nn
+        self.matrix_nn *= self._fade_n * (decay * self._height)
+        self.matrix_nn *= self._fade_n[:, None]
+        np.fill_diagonal(self.matrix_nn, self._height)

@@ -1,123 +1,162 @@
-"""The kernel experts, fitted together so that they share views, folds and gene statistics."""
+"""Fitting the experts together, so that they share kernels, folds and gene statistics."""
 
-from collections.abc import Iterator, Sequence
-from typing import Self
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
-import torch
-from sklearn.base import BaseEstimator
-from torch import Tensor
+from scipy import sparse
+from scipy.special import softmax
 
 from bulkrna.cohort.splits import Split
-from bulkrna.stack.algebra import array, best_aligned, leading_eigenpairs, take_columns, tensor
-from bulkrna.stack.covariates import likeness
-from bulkrna.stack.evidence import gene_evidence
-from bulkrna.stack.kernel import Kernel
-from bulkrna.stack.kernel_ridge import KernelRidge
-from bulkrna.stack.recipes import JOINED, JOINT, RECIPES, STEADIEST, WITHIN, YARDSTICK
-from bulkrna.stack.tables import Opinions, TrainingSet
-from bulkrna.stack.views import Views
+from bulkrna.stack.algebra import cholesky, leading_eigenpairs, mean_squares, product, solve, solve_half
+from bulkrna.stack.expert import Expert
+from bulkrna.stack.kernel import ExpertKernel, GeneKernel
+from bulkrna.stack.recipes import DENSE, FLAT, Recipe, Weighting
+from bulkrna.stack.target import Target
 
-_PENALTIES = (0.02, 0.15, 0.7, 3.0)
-# Genes chosen with the target fit it too well, so those experts are shrunk further.
-_SELECTION_PENALTY = 0.25
-_COMPONENTS = 2
+# Samples of one donor repeat its label and its quirks, so they are not independent evidence.
+_SHARED_ERROR = 0.5
+_PENALTIES = np.array([0.03, 0.1, 0.3, 1, 3])
+_LIKELIEST_PENALTY = 0.2
+_PENALTY_ROWS = 1000
+_COMMON_COMPONENTS = 10
+_PROBES = 128
+# Samples times genes in one kernel. The genes beyond are the lightest.
+_MOST_VALUES = 3 * 10**7
 
 
-class Panel(BaseEstimator):
-    """Kernel ridge experts, which share the penalty at which plain ridge predicts held-out donors best.
+class Panel:
+    """One training set, ready for any expert to be tried or fitted on it. It is not kept.
 
-    Whatever reads the target, gene weights included, is learned again in each split.
+    Every expert is a Gaussian process in which the strata and the covariates are nearly free effects.
+
+    Args:
+        z_ng: The `Harmoniser`'s view of the samples; `spread_g` is its `spread_`.
+        fixed_nf: The memberships of `n_strata` strata, then the coded covariates.
+        donor_n: Integers that are equal for samples of one donor.
 
     Attributes:
-        experts_: Their names, in the order of the last axis of predictions.
-        held_out_: Predictions (h, c, e) for the held-out part of each split in turn.
-        components_: The leading components of those samples.
-        z_: The training samples, which kernels compare new ones with.
+        penalty: The ratio of noise to signal that the experts share.
     """
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
+    def __init__(
+        self,
+        z_ng: np.ndarray,
+        spread_g: np.ndarray,
+        fixed_nf: np.ndarray,
+        n_strata: int,
+        target: Target,
+        donor_n: np.ndarray,
+        seed: int,
+    ) -> None:
+        self._z_ng, self._spread_g, self._fixed_nf = z_ng, spread_g.astype(float), fixed_nf
+        self._member_ns, self._y_nc, self._seed = fixed_nf[:, :n_strata], target.y_nc, seed
+        self._donor_n = donor_n
+        _, common_nk = leading_eigenpairs(
+            lambda basis_nk: product(z_ng, product(basis_nk.T, z_ng).T),
+            len(z_ng),
+            int(np.clip(min(z_ng.shape) // 5, 1, _COMMON_COMPONENTS)),
+            seed,
+        )
+        common_g = np.square(product(common_nk.T, z_ng)).sum(axis=0, dtype=float) / len(z_ng)
+        self._independence_g = np.maximum(1 - common_g, 0.03)
+        self._kernels: dict[Weighting, GeneKernel] = {}
+        self.penalty = self._averaged_penalty(target)
 
-    def fit(self, data: TrainingSet, splits: Sequence[Split]) -> Self:
-        self.z_, self.covariates_, self.numeric_ = data.z_ng, data.covariates_nk, data.numeric_k
-        self.experts_ = [*RECIPES, JOINT, *([WITHIN] if self.numeric_.size else [])]
-        self.views_, self.kernels_ = Views(), {name: Kernel(name, self.seed) for name in RECIPES}
-        views = self.views_.fit_transform(data.z_ng, data.level_g, data.spread_g)
-        y_nc, donor_n, scores_ng = tensor(data.y_nc), tensor(data.donor_n), views["scores"]
-        held_h = np.concatenate([test for _, test in splits])
-        kernels = self._fit_kernels(views, data.spread_g)
+        # A coefficient's variance is its mean square for random targets, so one estimate serves every split.
+        self._whole = _Rows(np.arange(len(z_ng)), fixed_nf, donor_n)
+        factor_nn = self._whole.factor(self._kernel(DENSE).matrix_nn, self.penalty)
+        noise_np = np.random.default_rng(seed).standard_normal((len(z_ng), _PROBES), dtype=np.float32)
+        self._chance_g = mean_squares(product(solve_half(factor_nn, noise_np, True).T, z_ng), axis=0) + 1e-6
 
-        vector_nk = leading_eigenpairs(kernels["ridge"], _COMPONENTS, self.seed)[1]
-        self.loadings_ = array(scores_ng.T @ vector_nk) / len(data.spread_g)
-        self.components_ = array(scores_ng @ tensor(self.loadings_))[held_h]
-        paths = [_held_out(kernels["ridge"], y_nc, donor_n, split, _PENALTIES) for split in splits]
-        self.penalty_ = _PENALTIES[best_aligned(list(np.concatenate(paths, axis=1)), data.y_nc[held_h])]
+    def weights(self, weighting: Weighting) -> np.ndarray:
+        """Return how much each gene counts, as far as that does not depend on the target."""
+        return self._spread_g**weighting.spread * self._independence_g**weighting.independence
 
-        trains = [train for train, _ in splits] + [np.arange(len(y_nc))]
-        evidence_smg = gene_evidence(scores_ng, kernels["ridge"], y_nc, donor_n, trains, self.seed)
-        held_out = []
-        for split, evidence_mg in zip(splits, evidence_smg, strict=False):
-            kernels |= self._fit_kernels(views, data.spread_g, evidence_mg)
-            experts = self._experts(kernels, self.covariates_)
-            held_out.append(
-                np.dstack([_held_out(k_nn, y_nc, donor_n, split, [penalty])[0] for k_nn, penalty in experts])
-            )
-        self.held_out_ = np.concatenate(held_out)
+    def held_out(self, recipes: Mapping[str, Recipe], split: Split) -> np.ndarray:
+        """Predict a split's held-out samples (h, c, 1 + e), first from the fixed effects alone.
 
-        kernels |= self._fit_kernels(views, data.spread_g, evidence_smg[-1])
-        experts = self._experts(kernels, self.covariates_)
-        fits = [KernelRidge(k_nn.clone(), donor_n).fit(y_nc, penalty) for k_nn, penalty in experts]
-        self.duals_, self.intercepts_ = (array(torch.stack(part)) for part in zip(*fits, strict=True))
-        return self
+        Whatever reads the target, gene weights included, is learned from the split's training samples.
+        """
+        train, held = split
+        rows = _Rows(train, self._fixed_nf, self._donor_n)
+        to_fixed_hn = product(self._fixed_nf[held], self._fixed_nf[train].T)
+        predictions = [product(to_fixed_hn, rows.dual(None, 1, self._y_nc))]
+        for kernel, dual_nc in self._fits(recipes.values(), rows):
+            predictions.append(product(kernel.matrix_nn[held].take(train, axis=1) + to_fixed_hn, dual_nc))
+        return np.dstack(predictions)
 
-    def predict(self, z_mg: np.ndarray, covariates_mk: np.ndarray) -> Opinions:
-        new, known = self.views_.transform(z_mg), self.views_.transform(self.z_)
-        kernels, lifts = {}, {}
-        for name, recipe in RECIPES.items():
-            kernels[name], lifts[name] = self.kernels_[name].transform(new[recipe.view], known[recipe.view])
-        experts = zip(self._experts(kernels, covariates_mk), tensor(self.duals_), strict=True)
-        predictions_mce = np.dstack([array(k_mn @ dual_nc) for (k_mn, _), dual_nc in experts])
-        predictions_mce += self.intercepts_.T
-        steady_mc = predictions_mce[..., self.experts_.index(STEADIEST)]
-        components_mk = array(new["scores"] @ tensor(self.loadings_))
-        distance_m = array(lifts[YARDSTICK].log()) / RECIPES[YARDSTICK].decay
-        return Opinions(predictions_mce, steady_mc, components_mk, covariates_mk, distance_m)
+    def fit(self, recipes: Mapping[str, Recipe]) -> tuple[np.ndarray, dict[str, Expert]]:
+        """Return, from all samples, the weights (f, c) of the fixed effects alone, and the experts."""
+        fixed_fc = product(self._fixed_nf.T, self._whole.dual(None, 1, self._y_nc))
+        fits = zip(recipes, self._fits(recipes.values(), self._whole), strict=True)
+        return fixed_fc, {name: kernel.expert(dual_nc, self._fixed_nf) for name, (kernel, dual_nc) in fits}
 
-    def _fit_kernels(
-        self, views: dict[str, Tensor], spread_g: np.ndarray, evidence_mg: np.ndarray | None = None
-    ) -> dict[str, Tensor]:
-        """Fit the kernels that read no target or, given the genes' evidence, those that do."""
-        return {
-            name: self.kernels_[name].fit_transform(views[recipe.view], recipe.weights(spread_g, evidence_mg))
-            for name, recipe in RECIPES.items()
-            if recipe.supervised == (evidence_mg is not None)
-        }
+    def _fits(self, recipes: Iterable[Recipe], rows: "_Rows") -> Iterator[tuple[ExpertKernel, np.ndarray]]:
+        self._kernels = {key: kernel for key, kernel in self._kernels.items() if not key.supervised}
+        dense_nc = rows.dual(self._kernel(DENSE).matrix_nn, self.penalty, self._y_nc)
+        residual_nmc = np.zeros((len(self._y_nc), 2, self._y_nc.shape[1]), dtype=np.float32)
+        residual_nmc[rows.index] = np.stack([rows.dual(None, 1, self._y_nc), dense_nc], axis=1)
+        sums_mcg = product(residual_nmc.reshape(len(self._y_nc), -1).T, self._z_ng).reshape(
+            2, -1, len(self._spread_g)
+        )
+        evidence_mg = np.square(sums_mcg, dtype=float).sum(axis=1)
+        evidence_mg[1] /= self._chance_g
+        for recipe in recipes:
+            parts = [self._kernel(weighting, evidence_mg) for weighting in recipe.weightings]
+            kernel = ExpertKernel(recipe, parts, self._member_ns, self._seed)
+            yield kernel, rows.dual(kernel.matrix_nn, self.penalty + recipe.extra_penalty, self._y_nc)
 
-    def _experts(
-        self, kernels: dict[str, Tensor], covariates_mk: np.ndarray
-    ) -> Iterator[tuple[Tensor, float]]:
-        """Yield each expert's kernel and penalty, in the order of `experts_`."""
-        alike_mn = None
-        if self.numeric_.size:
-            alike_mn = tensor(likeness(covariates_mk, self.covariates_, self.numeric_))
-        for name in self.experts_:
-            if name in RECIPES:
-                kernel_mn, selected = kernels[name], float(RECIPES[name].supervised)
+    def _kernel(self, weighting: Weighting, evidence_mg: np.ndarray | None = None) -> GeneKernel:
+        if weighting not in self._kernels:
+            if weighting == FLAT:
+                self._kernels[FLAT] = self._kernel(DENSE).flattened(self._seed)
             else:
-                kernel_mn, selected = torch.lerp(kernels[JOINED[0]], kernels[JOINED[1]], 0.5), 0.5
-            if alike_mn is not None:
-                kernel_mn = kernel_mn * (1 + 3 * alike_mn) / 4 if name == WITHIN else kernel_mn
-                kernel_mn = kernel_mn + alike_mn
-            yield kernel_mn, self.penalty_ + selected * _SELECTION_PENALTY
+                weight_g = self.weights(weighting)
+                if evidence_mg is not None:
+                    weight_g *= evidence_mg[0] ** weighting.correlation * evidence_mg[1] ** weighting.effect
+                most_genes = weighting.most_genes or _MOST_VALUES // len(self._z_ng)
+                self._kernels[weighting] = GeneKernel(self._z_ng, weight_g, most_genes)
+        return self._kernels[weighting]
+
+    def _averaged_penalty(self, target: Target) -> float:
+        """Average the log penalty over its posterior. A donor's samples with one label count as one."""
+        _, cell_n = np.unique(np.c_[self._donor_n, target.y_n], axis=0, return_inverse=True)
+        mean_rn = sparse.csr_array(
+            (1 / np.bincount(cell_n)[cell_n], (cell_n, np.arange(len(cell_n)))), dtype=np.float32
+        )
+        mean_rn = mean_rn[np.random.default_rng(self._seed).permutation(mean_rn.shape[0])[:_PENALTY_ROWS]]
+        kernel_rr, y_rc = mean_rn @ (mean_rn @ self._kernel(FLAT).matrix_nn).T, mean_rn @ target.y_nc
+        each_r = np.arange(len(y_rc))
+        rows, log_evidence = _Rows(each_r, mean_rn @ self._fixed_nf, each_r), []
+        for penalty in _PENALTIES:
+            factor_rr = rows.factor(kernel_rr, penalty)
+            misfit_c = mean_squares(solve_half(factor_rr, y_rc), axis=0) + 1e-12
+            log_evidence.append(-len(y_rc) / 2 * np.log(misfit_c).mean() - np.log(factor_rr.diagonal()).sum())
+        log_prior = -(np.log(_PENALTIES / _LIKELIEST_PENALTY) ** 2) / 2
+        return float(
+            np.exp(softmax(target.freedom * np.array(log_evidence) + log_prior) @ np.log(_PENALTIES))
+        )
 
 
-def _held_out(
-    kernel_nn: Tensor, y_nc: Tensor, donor_n: Tensor, split: Split, penalties: Sequence[float]
-) -> np.ndarray:
-    """Predict the held-out samples at each penalty."""
-    train, test = map(tensor, split)
-    to_train = take_columns(kernel_nn, train)
-    ridge, test_kernel = KernelRidge(to_train[train], donor_n[train]), to_train[test]
-    fits = (ridge.fit(y_nc[train], penalty) for penalty in penalties)
-    return np.stack([array(test_kernel @ dual_nc + intercept_c) for dual_nc, intercept_c in fits])
+class _Rows:
+    """Some training samples, with the parts of their covariance that no expert changes."""
+
+    def __init__(self, index: np.ndarray, fixed_nf: np.ndarray, donor_n: np.ndarray) -> None:
+        self.index, self._fixed_nf = index, fixed_nf[index]
+        self._fixed_nn = product(self._fixed_nf, self._fixed_nf.T)
+        first, second = np.nonzero(donor_n[index, None] == donor_n[index])
+        self._pairs, self._error = (first, second), np.where(first == second, 1, _SHARED_ERROR)
+
+    def factor(self, kernel_nn: np.ndarray | None, penalty: float) -> np.ndarray:
+        if kernel_nn is None:
+            system_nn = self._fixed_nn.copy()
+        elif len(kernel_nn) == len(self.index):
+            system_nn = kernel_nn + self._fixed_nn
+        else:
+            system_nn = kernel_nn[self.index].take(self.index, axis=1)
+            system_nn += self._fixed_nn
+        system_nn[self._pairs] += penalty * self._error
+        return cholesky(system_nn)
+
+    def dual(self, kernel_nn: np.ndarray | None, penalty: float, y_nc: np.ndarray) -> np.ndarray:
+        return solve(self.factor(kernel_nn, penalty), y_nc[self.index])

@@ -2,124 +2,98 @@
 
 import numpy as np
 import pytest
-import torch
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
-from bulkrna.stack import gene_ridge
-from bulkrna.stack.algebra import array, gram, leading_eigenpairs, solve, tensor
-from bulkrna.stack.blend import BalancedSoftmax, Blend
-from bulkrna.stack.evidence import gene_evidence
-from bulkrna.stack.kernel import Kernel
-from bulkrna.stack.kernel_ridge import KernelRidge
-from bulkrna.stack.recipes import RECIPES
-from bulkrna.stack.tables import Target
-from bulkrna.stack.views import Views
+from bulkrna.stack.algebra import gram, leading_eigenpairs, product
+from bulkrna.stack.blend import BalancedSoftmax, blend_weights
+from bulkrna.stack.gene_ridge import GeneRidge
+from bulkrna.stack.kernel import ExpertKernel, GeneKernel
+from bulkrna.stack.panel import Panel
+from bulkrna.stack.recipes import DENSE, RECIPES, Recipe
+from bulkrna.stack.target import Target
 
 
 def normal(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
 
 
-@pytest.mark.parametrize("n_rows", [7, 1100])
-def test_blocked_gram_and_solve_equal_numpy(n_rows):
-    x, y = normal(n_rows, 30) / 5, normal(n_rows, 2, seed=1)
-    expected = x.astype(float) @ x.T + np.eye(n_rows)
-    system = gram(tensor(x), tensor(np.eye(n_rows, dtype=np.float32)))
-    np.testing.assert_allclose(array(system), expected, atol=1e-5)
-    np.testing.assert_allclose(array(solve(system, tensor(y))), np.linalg.solve(expected, y), atol=1e-3)
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda x: x[::-1]])
+def test_products_equal_numpys_in_any_layout(layout):
+    a, b = layout(normal(7, 30)), layout(normal(30, 4, seed=1))
+    np.testing.assert_allclose(product(a, b), a @ b, atol=1e-5)
+    np.testing.assert_allclose(gram(a), a @ a.T, atol=1e-5)
 
 
-def test_leading_eigenpairs_stop_at_the_rank():
-    x = normal(60, 3)
-    values, _ = leading_eigenpairs(tensor(x @ x.T), 5, seed=0)
-    np.testing.assert_allclose(array(values), np.linalg.svd(x)[1] ** 2, rtol=1e-4)
+def test_leading_eigenpairs_equal_numpys():
+    matrix = gram(normal(40, 200) + 3 * normal(40, 2, seed=1) @ normal(2, 200, seed=2))
+    values, vectors = leading_eigenpairs(matrix.dot, 40, 2, seed=0)
+    exact_values, exact_vectors = np.linalg.eigh(matrix)
+    np.testing.assert_allclose(values, exact_values[-2:], rtol=1e-3)
+    np.testing.assert_allclose(np.abs(vectors), np.abs(exact_vectors[:, -2:]), atol=1e-2)
 
 
-def test_kernel_ridge_is_generalised_least_squares_with_a_donor_effect():
-    x, y, new, donors = normal(30, 4) + 1, normal(30, 2, seed=1) + 3, normal(5, 4, seed=2), np.arange(30) // 3
-    dual, intercept = KernelRidge(tensor(x @ x.T), tensor(donors)).fit(tensor(y), 2.0)
-    precision = np.linalg.inv((np.eye(30) + (donors[:, None] == donors)) / 2)
-    design = np.c_[x, np.ones(30)]
-    coef = np.linalg.solve(design.T @ precision @ design + np.diag([2, 2, 2, 2, 0]), design.T @ precision @ y)
-    predicted = new @ x.T @ array(dual) + array(intercept)
-    np.testing.assert_allclose(predicted, np.c_[new, np.ones(5)] @ coef, atol=1e-3)
+@pytest.mark.parametrize("shape", [{}, {"local": True}, {"decay": 0.7}])
+def test_gene_weights_predict_what_the_kernel_does(shape):
+    z, weight = normal(60, 90), np.abs(normal(90, seed=1)).astype(float)
+    member = np.random.default_rng(0).dirichlet([1, 1, 1], 60).astype(np.float32)
+    parts = [GeneKernel(z, weight, 30), GeneKernel(z, weight, 90).flattened(seed=0)]
+    kernel = ExpertKernel(Recipe((), 1, **shape), parts[: 1 if "decay" in shape else 2], member, seed=0)
+    dual = normal(60, 2, seed=2)
+    dual[:10] = 0
+    expected = (kernel.matrix_nn + member @ member.T)[:10] @ dual
+    np.testing.assert_allclose(kernel.expert(dual, member).predict(z[:10], member[:10]), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_a_kernel_is_valid_and_treats_new_samples_as_it_does_training_ones(name):
-    x, kernel = tensor(normal(40, 600)), Kernel(name)
-    trained = array(kernel.fit_transform(x, np.exp(normal(600, seed=1))))
-    again, lift = map(array, kernel.transform(x, x))
-    np.testing.assert_allclose(again / lift[:, None], trained, atol=1e-4)
-    assert np.mean(lift > 1) <= 0.1
-    assert np.linalg.eigvalsh(trained).min() > -1e-4
+def test_a_curved_kernel_is_close_to_the_radial_one():
+    z = 0.8 * normal(80, 300) + 0.4 * normal(80, 2, seed=1) @ normal(2, 300, seed=2)
+    linear = GeneKernel(z, np.ones(300), 300)
+    curved = ExpertKernel(Recipe((), 1, decay=0.7), [linear], np.ones((80, 1), np.float32), seed=0)
+    radial = np.exp(-0.7 * cdist(z, z, "sqeuclidean") / 600) / (1 - np.exp(-0.7))
+    assert np.abs(curved.matrix_nn - radial).mean() < 0.005
 
 
-def test_the_radial_kernel_reads_the_heaviest_genes():
-    x, weight = normal(20, 600), np.linspace(1, 2, 600)
-    kept = x[:, 100:] * np.sqrt(weight[100:])
-    distance = cdist(kept, kept, "sqeuclidean") / (2 * np.mean(np.sum(kept**2, axis=1)))
-    likeness = array(Kernel("markers").fit_transform(tensor(x), weight))
-    np.testing.assert_allclose(likeness / likeness[0, 0], np.exp(-0.5 * distance), atol=1e-5)
-
-
-def test_effects_find_a_gene_that_correlation_misses():
-    x, shared = normal(200, 50), 4 * normal(200, 1, seed=1)
-    y = x[:, :1].copy()
-    x[:, :25] += shared
-    x = tensor((x - x.mean(axis=0)) / x.std(axis=0))
-    evidence = gene_evidence(x, gram(x) / 50, tensor(y), tensor(np.arange(200)), [np.arange(200)], 0)
-    correlation, effect = evidence[0]
-    expected = np.corrcoef(array(x).T, y.T)[-1, :-1] ** 2
-    np.testing.assert_allclose(correlation / correlation.sum(), expected / expected.sum(), atol=1e-4)
-    assert effect[0] / effect.sum() > 2 * correlation[0] / correlation.sum()
-
-
-def test_scores_ignore_a_trend_against_expression_level():
-    z, level, spread = normal(50, 600), np.linspace(0, 9, 600), np.exp(normal(600, seed=1) / 4)
-    views = Views()
-    trained = views.fit_transform(z, level, spread)["scores"]
-    shallow = (z + (1 - level / 4) / spread).astype(np.float32)
-    torch.testing.assert_close(views.transform(shallow)["scores"], trained, atol=1e-3, rtol=0)
-
-
-def test_scores_undo_skew():
-    latent = normal(400, 3)
-    skewed = np.exp(latent)
-    scores = array(Views().fit_transform(skewed, None, np.ones(3))["scores"])
-    assert (
-        np.corrcoef(scores[:, 0], latent[:, 0])[0, 1] > 0.98 > np.corrcoef(skewed[:, 0], latent[:, 0])[0, 1]
-    )
-
-
-def test_gene_space_ridge_equals_scikit_learn(monkeypatch):
-    monkeypatch.setattr(gene_ridge, "_PENALTIES", (3.0,))
-    x = normal(90, 12)
-    y = x[:, :1] - x[:, 5:6] + normal(90, 1, seed=1) / 3
-    train, held = np.arange(70), np.arange(70, 90)
-
-    def read(rows):
-        return ((chunk, x[chunk]) for chunk in np.array_split(rows, 3))
-
-    fitted = gene_ridge.GeneRidge(2).fit(read, y, (train, held), x[held])
-    plain = Ridge(3.0 * 12, fit_intercept=False)
+def test_the_dense_expert_is_generalised_ridge_and_ignores_the_held_out_labels():
+    z, y, donor, ones = normal(50, 80), normal(50, seed=1), np.arange(50) // 2, np.ones((50, 1), np.float32)
+    train, held = np.arange(40), np.arange(40, 50)
+    panel = Panel(z, np.linspace(1, 2, 80), ones, 1, Target.of_numbers(y), donor, seed=0)
+    x = np.c_[z * np.sqrt(panel.weights(DENSE) / panel.weights(DENSE).sum()), ones]
+    whiten = np.linalg.inv(np.linalg.cholesky((np.eye(40) + (donor[train, None] == donor[train])) / 2))
+    ridge = Ridge(panel.penalty, fit_intercept=False).fit(whiten @ x[train], whiten @ y[train])
+    said = panel.held_out(RECIPES, (train, held))
     np.testing.assert_allclose(
-        fitted.held_out_[:, 0, 0], plain.fit(x[:70], y[:70]).predict(x[70:]), atol=1e-4
+        said[:, 0, 1 + list(RECIPES).index("dense")], ridge.predict(x[held]), atol=1e-4
     )
-    np.testing.assert_allclose(fitted.predict(x)[:, 0, 0], plain.fit(x, y).predict(x), atol=1e-4)
-    assert fitted.selected_.tolist() == [0, 5]
+    panel._y_nc[held] = 100
+    np.testing.assert_array_equal(panel.held_out(RECIPES, (train, held)), said)
 
 
-def test_the_blend_recovers_weights_and_gives_none_below_zero():
-    predictions = normal(2000, 1, 3)
-    y = predictions @ [0.7, 0.3, -0.2]
-    np.testing.assert_allclose(Blend().fit(predictions, y).weights_, [0.7, 0.3, 0], atol=0.02)
+def test_ridge_from_sums_equals_scikit_learns():
+    z, y, ones, weight = (
+        normal(90, 20),
+        normal(90, 2, seed=1),
+        np.ones((90, 1), np.float32),
+        np.arange(1.0, 21),
+    )
+    sums = GeneRidge(weight, 0.5, 1, 2)
+    for rows in slice(0, 50), slice(50, 90):
+        sums.add(z[rows], ones[rows], y[rows])
+    x = np.c_[z * np.sqrt(weight / weight.sum()), ones]
+    expected = Ridge(0.5, fit_intercept=False).fit(x, y).predict(x)
+    np.testing.assert_allclose(sums.experts()["all_rows"].predict(z, ones), expected, atol=1e-4)
 
 
-def test_balanced_probabilities_do_not_favour_the_common_class():
-    classes = np.repeat([0, 1], [1800, 200])
-    target = Target.of_classes(classes)
-    blend = 0.3 * target.y_nc + normal(2000, 1) * [0.5, -0.5]
-    said = BalancedSoftmax().fit(blend, classes, target.share_c).predict_proba(blend).argmax(axis=1)
-    assert min(np.mean(said[classes == 0] == 0), np.mean(said[classes == 1] == 1)) > 0.6
+def test_the_blend_leaves_its_prior_only_on_evidence():
+    gains, trust = normal(4000, 1, 3), np.array([2.0, 1, 1])
+    y = gains[..., 2] + normal(4000, 1, seed=1)
+    np.testing.assert_allclose(blend_weights(gains, y, trust, 4000), [0, 0, 1], atol=0.05)
+    np.testing.assert_allclose(blend_weights(gains, y, trust, 1), trust / 4, atol=0.03)
+
+
+def test_probabilities_are_those_for_equally_common_classes():
+    classes = (np.arange(4000) % 5 == 0).astype(int)
+    score = classes + normal(4000, seed=1)
+    y = Target.of_classes(classes).y_nc[:, 0]
+    blend = np.polyval(np.polyfit(score, y, 1), score)[:, None]
+    p = BalancedSoftmax().fit(blend, classes, np.array([0.8, 0.2])).predict_proba(blend)
+    np.testing.assert_allclose(p[:, 1], 1 / (1 + np.exp(0.5 - score)), atol=0.04)

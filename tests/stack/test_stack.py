@@ -1,20 +1,20 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
-from sklearn.metrics import balanced_accuracy_score, r2_score
+from sklearn.base import clone
+from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.errors import InputError
+from bulkrna.methods.calibrated import Calibrated
 from bulkrna.methods.spec import make_method
-from bulkrna.stack import stack
+from bulkrna.stack import StackClassifier, StackRegressor, stack, training
 from bulkrna.stack.covariates import Covariates
-from bulkrna.stack.experts import Experts, LargeExperts
-from bulkrna.stack.tables import Target
-from bulkrna.weights import Weights
 
 TARGETS = {"regression": "age", "classification": "diagnosis"}
 
@@ -59,73 +59,65 @@ def test_genes_are_matched_by_name_in_any_container(model, parts):
         model.predict(test.X[:, 1:])
 
 
-def test_a_seed_repeats_a_fit_and_unnamed_metadata_is_never_read(model, parts):
+def test_a_seed_repeats_a_fit_and_only_the_study_is_read_from_the_sheet(model, parts):
     train, test = parts
     y = train.obs["diagnosis" if hasattr(model, "classes_") else "age"]
-    bare = clone(model).fit(AnnData(train.X, var=train.var, uns=train.uns), y, train.obs["donor"])
-    np.testing.assert_allclose(output(bare, test), output(model, test), atol=1e-5)
+    bare = AnnData(train.X, train.obs[["study", "tissue"]], train.var, train.uns)
+    again = clone(model).fit(bare, y, train.obs["donor"])
+    np.testing.assert_allclose(output(again, test), output(model, test), atol=1e-5)
 
 
-def test_the_named_weights_give_half_the_answer(model, parts):
-    assert isinstance(model.get_params()["weights"], Weights)
-    opinions = model.experts_.opinions(parts[1])
-    blend, tabpfn = model.combiner_.from_blend(opinions), model.combiner_.from_tabpfn(opinions)
-    assert np.abs(blend - tabpfn).max() > 0.01
-    near = opinions.distance_m == 0
-    assert near.mean() > 0.7
-    np.testing.assert_allclose(model.combiner_.predict(opinions)[near], (blend + tabpfn)[near] / 2)
+def test_the_fitted_stack_does_not_grow_with_its_samples(parts):
+    sizes = [
+        len(pickle.dumps(StackRegressor(experts=["flat"]).fit(part.X, part.obs["age"]))) for part in parts
+    ]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.01)
 
 
-def test_another_labs_samples_are_far_and_keep_the_spread_that_ridge_gives_them(parts):
-    train, test = parts
-    other = test.copy()
-    other.X = np.round(test.X * np.exp(np.random.default_rng(0).normal(0, 0.8, test.n_vars)))
-    model = fit("regression", train, groups=train.obs["donor"])
-    ridge = make_method("ridge", "regression").fit(train, train.obs["age"], train.obs["donor"])
-    assert np.median(model.experts_.opinions(other).distance_m) > 0.3
-    slope, ridge_slope = (np.polyfit(test.obs["age"], each.predict(other), 1)[0] for each in (model, ridge))
-    assert slope > 0.8 * ridge_slope
+def test_no_array_of_the_fitted_stack_has_a_row_for_each_sample(model, parts):
+    def shapes(value):
+        if isinstance(value, np.ndarray):
+            return set(value.shape)
+        inside = value.values() if isinstance(value, dict) else getattr(value, "__dict__", {}).values()
+        return set().union(*map(shapes, inside))
+
+    assert parts[0].n_vars in shapes(model)
+    assert parts[0].n_obs not in shapes(model)
 
 
-def test_the_experts_hold_only_arrays_plain_values_and_estimators(model):
-    def check(value):
-        if isinstance(value, BaseEstimator):
-            check(vars(value))
-        elif isinstance(value, dict | list):
-            for item in value.values() if isinstance(value, dict) else value:
-                check(item)
-        else:
-            assert isinstance(value, np.ndarray | float | int | str)
-
-    check(model.experts_.panel_)
+@pytest.fixture(params=["kernels", "many rows"])
+def either_path(request, monkeypatch):
+    if request.param == "many rows":
+        monkeypatch.setattr(training, "KERNEL_ROWS", 300)
 
 
-@pytest.fixture
-def small_is_large(monkeypatch):
-    monkeypatch.setattr(LargeExperts, "kernel_rows", 120)
-    monkeypatch.setattr(LargeExperts, "selected_genes", 100)
-
-
-@pytest.mark.parametrize("experts", [Experts, LargeExperts])
-def test_held_out_predictions_know_nothing_of_their_donors(experts, small_is_large):
+def test_held_out_predictions_know_nothing_of_their_donors(either_path):
     # Twins share their genes and a random label, so any leak, through gene weights too, would show.
     rng = np.random.default_rng(0)
-    donors = np.repeat(np.arange(250), 2)
-    x, y = rng.normal(size=(250, 600))[donors] + rng.normal(0, 0.1, (500, 600)), rng.normal(size=250)[donors]
+    donors = np.repeat(np.arange(200), 2)
+    x, y = rng.normal(size=(200, 600))[donors] + rng.normal(0, 0.1, (400, 600)), rng.random(200)[donors] > 0.5
 
-    def correlations(groups):
-        fitted = experts().fit(x, Target.of_numbers(y), groups)
-        return np.corrcoef(fitted.held_out().predictions_mce[:, 0].T, y[fitted.rows_])[-1, :-1]
+    def auroc(groups):
+        held, p = StackClassifier().fit_held_out(x, y, groups)
+        return roc_auc_score(y[held], p[:, 1])
 
-    assert correlations(donors).max() < 0.3 < 0.6 < correlations(np.arange(500)).max()
+    assert auroc(donors) < 0.65 < 0.85 < auroc(None)
+
+
+def test_calibration_uses_the_stacks_own_record(parts, monkeypatch):
+    train, test = parts
+    monkeypatch.setattr(StackClassifier, "fit", lambda *_, **__: pytest.fail("fitted again"))
+    calibrated = Calibrated(StackClassifier()).fit(train, train.obs["diagnosis"], train.obs["donor"])
+    assert calibrated.score(test, test.obs["diagnosis"]) > 0.6
 
 
 @pytest.mark.parametrize("task", TARGETS)
-def test_the_large_path_predicts_new_donors(task, parts, small_is_large):
+def test_beyond_the_kernels_rows_it_learns_from_the_rest(task, parts, monkeypatch):
     train, test = parts
-    model = fit(task, train, groups=train.obs["donor"], covariates=["tissue"])
-    assert {"mlp", "ridge_all", "within"} <= set(model.experts_.names_)
-    assert model.score(test, test.obs[TARGETS[task]]) > 0.6
+    monkeypatch.setattr(training, "KERNEL_ROWS", 50)
+    model, few = fit(task, train, groups=train.obs["donor"], covariates=["sex"]), fit(task, train[:50].copy())
+    truth = test.obs[TARGETS[task]]
+    assert model.score(test, truth) > max(0.6, few.score(test, truth))
     np.testing.assert_allclose(output(model, test[:1]), output(model, test)[:1], atol=1e-3)
 
 
@@ -151,11 +143,11 @@ def test_covariates_code_missing_and_unseen_values():
 
     coder = Covariates(["bmi", "site"]).fit(sheet(bmi=np.arange(12.0), site=["x", "y", None] * 4))
     coded = coder.transform(sheet(bmi=[5.5, np.nan, 1e9], site=["y", None, "z"]))
-    np.testing.assert_array_equal(coded, [[0, 2], [0, 0], [5, np.nan]])
+    np.testing.assert_array_equal(coded, [[0, 0, 0, 1], [0, 1, 0, 0], [5, 0, 0, 0]])
 
 
 @pytest.mark.parametrize("n_classes", [2, 30])
-def test_classes_beyond_tabpfn_and_one_with_a_single_donor(n_classes):
+def test_many_classes_and_one_with_a_single_donor(n_classes):
     rng = np.random.default_rng(0)
     centres, classes = rng.normal(size=(n_classes + 1, 60)), np.r_[np.arange(180) % n_classes, n_classes]
     x, new = (centres[classes] + rng.normal(0, 0.7, (181, 60)) for _ in range(2))
@@ -164,8 +156,6 @@ def test_classes_beyond_tabpfn_and_one_with_a_single_donor(n_classes):
     np.testing.assert_allclose(p.sum(axis=1), 1)
     np.testing.assert_array_equal(model.predict(new[:-1]), p.argmax(axis=1))
     assert np.mean(p.argmax(axis=1) == classes[:-1]) > 0.9
-    tabpfn = model.combiner_.from_tabpfn(model.experts_.opinions(new[:-1]))
-    assert np.mean(tabpfn.argmax(axis=1) == classes[:-1]) > 0.7
 
 
 ODD = {
@@ -205,5 +195,6 @@ def test_unusable_targets_and_groups_are_refused(y, groups, message):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_it_keeps_scikit_learns_contract():
-    check_estimator(stack("regression", "bundled"))
+@pytest.mark.parametrize("task", TARGETS)
+def test_it_keeps_scikit_learns_contract(task):
+    check_estimator(stack(task))

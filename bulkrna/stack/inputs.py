@@ -1,0 +1,53 @@
+"""From a cohort as read to what the experts read."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from anndata import AnnData
+from sklearn.base import BaseEstimator
+
+from bulkrna.cohort.matrix import take_rows
+from bulkrna.features.normaliser import Normaliser
+from bulkrna.stack.covariates import Covariates
+from bulkrna.stack.harmoniser import Harmoniser, View
+from bulkrna.stack.strata import Strata
+
+_MOST_GENES = 20_000
+_CHUNK_ROWS = 2048
+
+
+class Inputs(BaseEstimator):
+    """Gives the harmonised genes, and the fixed effects: the strata's memberships, then the covariates."""
+
+    def __init__(self, covariates: Sequence[str] = (), seed: int = 0) -> None:
+        self.covariates = covariates
+        self.seed = seed
+
+    def fit(self, adata: AnnData, strata: Strata) -> Self:
+        self.fit_transform(adata, strata)
+        return self
+
+    def fit_transform(self, adata: AnnData, strata: Strata) -> tuple[View, np.ndarray]:
+        self.covariates_ = Covariates(self.covariates).fit(adata)
+        self.normaliser_ = Normaliser(n_genes=_MOST_GENES).fit(adata)
+        self.harmoniser_ = Harmoniser(self.normaliser_.unit_ != "zscore", self.seed)
+        view = self.harmoniser_.fit_transform(*self._logs(adata), strata)
+        return view, np.hstack([view.member_ns, self.covariates_.transform(adata)])
+
+    def read(self, X: Any, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, View, np.ndarray]]:
+        """Yield runs of the given rows, or of all, each with its view and its fixed effects."""
+        whole = rows is None and X.shape[0] <= _CHUNK_ROWS
+        rows = np.arange(X.shape[0]) if rows is None else rows
+        for start in range(0, len(rows), _CHUNK_ROWS):
+            chunk = rows[start : start + _CHUNK_ROWS]
+            part = X if whole else take_rows(X, chunk)
+            view = self.harmoniser_.transform(*self._logs(part))
+            yield chunk, view, np.hstack([view.member_ns, self.covariates_.transform(part)])
+
+    def _logs(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        logs_ng = self.normaliser_.logs(X)
+        if not (missing_ng := np.isnan(logs_ng)).any():
+            return logs_ng, None
+        np.copyto(logs_ng, self.normaliser_.mean_, where=missing_ng)
+        return logs_ng, missing_ng

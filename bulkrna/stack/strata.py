@@ -1,0 +1,100 @@
+"""The studies or tissues of the training data, and telling them apart by expression alone."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator
+
+from bulkrna.cohort.metadata import role_labels, study_labels
+from bulkrna.stack.algebra import cholesky, gram, product, solve
+
+# A stratum's mean expression is saved with the model, so it must be no one's own.
+_FEWEST_DONORS = 10
+_MOST_STRATA = 32
+# Strata that explain more of the target than this are the target by another name.
+_MOST_EXPLAINED = 0.8
+_GENES, _ROWS = 1500, 1500
+_PENALTY = 0.1
+_SHARPEST = 40
+
+
+class Strata(NamedTuple):
+    """Groups of training samples that differ for reasons other than the target.
+
+    Attributes:
+        code_n: Each sample's stratum from zero, or -1 where too few samples share its label.
+        are_tissues: Another lab's sample belongs to one of the tissues, but to none of the studies.
+    """
+
+    code_n: np.ndarray
+    are_tissues: bool = False
+
+
+def find_strata(adata: AnnData, y_nc: np.ndarray, donor_n: np.ndarray) -> Strata:
+    """Return the cohort's studies, or else its tissues, or else one stratum."""
+    studies = study_labels(adata, donor_n)
+    label_n = pd.factorize(role_labels(adata.obs, "tissue") if studies is None else studies)[0]
+    donors = pd.Series(donor_n).groupby(label_n).nunique().drop(-1, errors="ignore")
+    code_n = donors[donors >= _FEWEST_DONORS].nlargest(_MOST_STRATA).index.get_indexer(label_n)
+    if np.sum(code_n < 0) and len(np.unique(donor_n[code_n < 0])) >= _FEWEST_DONORS:
+        code_n[code_n < 0] = code_n.max() + 1
+    if code_n.max() > 0:
+        explained_nc = pd.DataFrame(y_nc).groupby(code_n).transform("mean").to_numpy()
+        if np.mean(explained_nc**2, axis=0).max() <= _MOST_EXPLAINED:
+            return Strata(code_n, studies is None)
+    return Strata(np.zeros(len(y_nc), dtype=int))
+
+
+class Recogniser(BaseEstimator):
+    """A ridge classifier that says which stratum a sample looks like, since its label is never read."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+
+    def fit(self, x_ng: np.ndarray, code_n: np.ndarray) -> Self:
+        self.fit_transform(x_ng, code_n)
+        return self
+
+    def fit_transform(self, x_ng: np.ndarray, code_n: np.ndarray) -> np.ndarray:
+        """Return the training samples' memberships, each worked out without that sample."""
+        known = np.random.default_rng(self.seed).permutation(np.flatnonzero(code_n >= 0))
+        # Taking turns gives a small stratum its place among the rows.
+        turn = pd.Series(code_n[known]).groupby(code_n[known]).cumcount().to_numpy()
+        rows = known[np.argsort(turn, kind="stable")[:_ROWS]]
+        self.step_ = max(1, x_ng.shape[1] // _GENES)
+        some_rg = x_ng[rows, :: self.step_]
+        self.centre_ = some_rg.mean(axis=0)
+        self.spread_ = np.abs(some_rg - self.centre_).mean(axis=0) + 1e-3
+        squashed_rg = self._squashed(x_ng)[rows]
+        mean_g = squashed_rg.mean(axis=0)
+        scale_g = (squashed_rg.std(axis=0) + 0.05) * len(mean_g) ** 0.5
+        z_rg, is_rs = (
+            (squashed_rg - mean_g) / scale_g,
+            np.eye(code_n.max() + 1, dtype=np.float32)[code_n[rows]],
+        )
+
+        identity_rr = np.eye(len(rows), dtype=np.float32)
+        inverse_rr = solve(cholesky(gram(z_rg) + 1 + _PENALTY * identity_rr), identity_rr)
+        dual_rs = product(inverse_rr, is_rs)
+        left_out_rs = is_rs - dual_rs / inverse_rr.diagonal()[:, None]
+        # One imagined mistake keeps a perfect separation from giving certainty.
+        truth_rs = is_rs + 1 / is_rs.size
+        sharpness = minimize_scalar(
+            lambda factor: -np.sum(truth_rs * log_softmax(factor * left_out_rs, axis=1)),
+            bounds=(0, _SHARPEST),
+        ).x
+        self.coef_ = product(z_rg.T, dual_rs) * (float(sharpness) / scale_g[:, None])
+        self.intercept_ = float(sharpness) * dual_rs.sum(axis=0) - mean_g @ self.coef_
+        member_ns = self.transform(x_ng)
+        member_ns[rows] = softmax(sharpness * left_out_rs, axis=1)
+        return member_ns
+
+    def transform(self, x_mg: np.ndarray) -> np.ndarray:
+        return softmax(product(self._squashed(x_mg), self.coef_) + self.intercept_, axis=1)
+
+    def _squashed(self, x_mg: np.ndarray) -> np.ndarray:
+        return np.tanh((x_mg[:, :: self.step_] - self.centre_) / self.spread_)

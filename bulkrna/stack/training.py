@@ -1,0 +1,99 @@
+"""From a training cohort to the experts' held-out record, and then to the fitted experts."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+from anndata import AnnData
+
+from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.splits import Split, enough_splits
+from bulkrna.errors import InputError
+from bulkrna.stack.expert import Expert
+from bulkrna.stack.gene_ridge import GeneRidge
+from bulkrna.stack.inputs import Inputs
+from bulkrna.stack.panel import Panel
+from bulkrna.stack.recipes import DENSE, Recipe
+from bulkrna.stack.strata import find_strata
+from bulkrna.stack.target import Target
+
+KERNEL_ROWS = 5000
+_FOLDS = 5
+
+
+class Training:
+    """Everything that holds training samples, so that the fitted stack need not. It is not kept.
+
+    Args:
+        inputs: It is fitted here.
+        donor_n: Integers that are equal for samples of one donor.
+
+    Attributes:
+        trusts: Each expert's share of the blend before any evidence, by name.
+        held: The rows that inner splits held out.
+        held_out_hce: Their predictions: from the fixed effects alone, then from each expert.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        adata: AnnData,
+        target: Target,
+        donor_n: np.ndarray,
+        recipes: Mapping[str, Recipe],
+    ) -> None:
+        self._recipes, self._ridge = recipes, None
+        self.trusts = {name: recipe.trust for name, recipe in recipes.items()}
+        rows = _some_of_each(target, KERNEL_ROWS, inputs.seed)
+        some = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
+        strata = find_strata(some, target.y_nc[rows], donor_n[rows])
+        view, fixed_nf = inputs.fit_transform(some, strata)
+        spread_g, n_strata = inputs.harmoniser_.spread_, view.member_ns.shape[1]
+        self.panel = Panel(
+            view.z_ng, spread_g, fixed_nf, n_strata, target.take(rows), donor_n[rows], inputs.seed
+        )
+        splits = enough_splits(inner_splits(target.y_n[rows], strata.code_n, donor_n[rows], inputs.seed))
+        splits = splits if some is adata else splits[:1]
+        self.held = rows[np.concatenate([held for _, held in splits])]
+        self.held_out_hce = np.concatenate([self.panel.held_out(recipes, split) for split in splits])
+        if some is not adata:
+            self._ridge = GeneRidge(
+                self.panel.weights(DENSE), self.panel.penalty, fixed_nf.shape[1], target.y_nc.shape[1]
+            )
+            is_held_n = np.isin(donor_n, donor_n[self.held])
+            self._add(self._ridge, inputs, adata, target, np.flatnonzero(~is_held_n))
+            z_hg, fixed_hf = view.z_ng[splits[0][1]], fixed_nf[splits[0][1]]
+            said = [expert.predict(z_hg, fixed_hf) for expert in self._ridge.experts().values()]
+            self.held_out_hce, self.trusts = (
+                np.dstack([self.held_out_hce, *said]),
+                self.trusts | GeneRidge.trusts,
+            )
+            self._add(self._ridge, inputs, adata, target, np.flatnonzero(is_held_n))
+
+    def fit(self, names: Collection[str]) -> tuple[np.ndarray, dict[str, Expert]]:
+        """Return, from all samples, the weights (f, c) of the fixed effects alone, and the named experts."""
+        fixed_fc, experts = self.panel.fit(
+            {name: self._recipes[name] for name in names if name in self._recipes}
+        )
+        experts |= self._ridge.experts() if self._ridge else {}
+        return fixed_fc, {name: experts[name] for name in names}
+
+    @staticmethod
+    def _add(ridge: GeneRidge, inputs: Inputs, adata: AnnData, target: Target, rows: np.ndarray) -> None:
+        for chunk, view, fixed_nf in inputs.read(adata, rows):
+            ridge.add(view.z_ng, fixed_nf, target.y_nc[chunk])
+
+
+def inner_splits(y_n: np.ndarray, stratum_n: np.ndarray, donor_n: np.ndarray, seed: int) -> list[Split]:
+    """Deal the donors to folds in order of stratum and target, so that each fold mirrors the whole."""
+    _, first_d, donor_n = np.unique(donor_n, return_index=True, return_inverse=True)
+    if len(first_d) < 2:
+        raise InputError("All training samples come from one donor (n_samples=1): add samples to split them.")
+    order_d = np.lexsort((np.random.default_rng(seed).random(len(first_d)), y_n[first_d], stratum_n[first_d]))
+    fold_n = (np.argsort(order_d) % _FOLDS)[donor_n]
+    return [(np.flatnonzero(fold_n != fold), np.flatnonzero(fold_n == fold)) for fold in np.unique(fold_n)]
+
+
+def _some_of_each(target: Target, most: int, seed: int) -> np.ndarray:
+    """Return up to `most` rows, evenly spaced in the target's order, so that every class keeps its share."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(target.y_n)), target.y_n))
+    return np.sort(order[np.linspace(0, len(order) - 1, min(most, len(order))).round().astype(int)])
