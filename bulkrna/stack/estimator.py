@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bulkrna.cohort.matrix import as_anndata
 from bulkrna.errors import InputError, some
+from bulkrna.features.depth import evened
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.stack.blend import BalancedSoftmax, blend_weights
 from bulkrna.stack.inputs import Inputs
@@ -43,7 +44,7 @@ class Stack(BaseEstimator):
         self.covariates = covariates
         self.experts = experts
 
-    def _fit(self, X: Any, target: Target, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self, X: Any, y: Any, target: Target, groups: Any) -> tuple[np.ndarray, np.ndarray]:
         """Fit, and return the rows that inner splits held out, with their blended predictions (h, c)."""
         adata, n_targets = as_anndata(X), len(target.y_n)
         groups = np.arange(n_targets) if groups is None else np.asarray(groups)
@@ -59,7 +60,7 @@ class Stack(BaseEstimator):
         donor_n = pd.factorize(groups, use_na_sentinel=False)[0]
         self.n_features_in_, self.inputs_ = adata.n_vars, Inputs(self.covariates, self.seed)
         recipes = {name: RECIPES[name] for name in self.experts or RECIPES}
-        training = Training(self.inputs_, adata, target, donor_n, recipes)
+        training = Training(self.inputs_, evened(adata, y), target, donor_n, recipes)
 
         held, fixed_hc = training.held, training.held_out_hce[..., 0]
         gains_hce = training.held_out_hce[..., 1:] - fixed_hc[..., None]
@@ -101,7 +102,7 @@ class StackRegressor(RegressorMixin, Stack):
         y_n = column_or_1d(y, warn=True).astype(float)
         assert_all_finite(y_n, input_name="y")
         self.mean_, self.scale_ = float(y_n.mean()), float(y_n.std())
-        self._fit(X, Target.of_numbers((y_n - self.mean_) / (self.scale_ or 1)), groups)
+        self._fit(X, y_n, Target.of_numbers((y_n - self.mean_) / (self.scale_ or 1)), groups)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -120,8 +121,8 @@ class StackClassifier(ProbabilityClassifier, Stack):
         """Fit, and return some training rows with the probabilities that they got without their donors."""
         class_n = self._encode(column_or_1d(y, warn=True))
         if len(self.classes_) < 2:
-            raise InputError(f"The target has one class, {self.classes_[0]}: add samples of another.")
-        held, blend_hc = self._fit(X, Target.of_classes(class_n), groups)
+            raise InputError(f"The target has one class, {some(self.classes_)}: add samples of another.")
+        held, blend_hc = self._fit(X, self.classes_[class_n], Target.of_classes(class_n), groups)
         self.softmax_ = BalancedSoftmax().fit(blend_hc, class_n[held], np.bincount(class_n) / len(class_n))
         return held, self.softmax_.predict_proba(blend_hc)
 

@@ -6,6 +6,8 @@ from bulkrna.stack.algebra import add_column_gram, cholesky, product, solve
 from bulkrna.stack.expert import Expert
 
 _MOST_GENES, _MOST_REWEIGHTED = 10_000, 3000
+# Against the trust of the kernel experts, which see only some of the samples.
+ALL_ROWS_TRUSTS = {"all_rows": 4.0, "all_rows_reweighted": 4.0}
 
 
 class GeneRidge:
@@ -15,9 +17,6 @@ class GeneRidge:
         weight_g: How much each gene counts. Only the heaviest are read.
         penalty: The ratio of noise to signal.
     """
-
-    # Against the trust of the kernel experts, which see only some of the samples.
-    trusts = {"all_rows": 4.0, "all_rows_reweighted": 4.0}
 
     def __init__(self, weight_g: np.ndarray, penalty: float, n_fixed: int, n_columns: int) -> None:
         self._genes = np.sort(np.argsort(-weight_g)[:_MOST_GENES])
@@ -35,7 +34,7 @@ class GeneRidge:
         plain = self._fit(np.arange(len(self._genes)), self._weight_g[self._genes])
         effect_g = np.square(plain.coef_gsc[self._genes], dtype=float).sum(axis=(1, 2)) + 1e-20
         chosen = np.sort(np.argsort(-effect_g)[:_MOST_REWEIGHTED])
-        return dict(zip(self.trusts, (plain, self._fit(chosen, effect_g[chosen])), strict=True))
+        return dict(zip(ALL_ROWS_TRUSTS, (plain, self._fit(chosen, effect_g[chosen])), strict=True))
 
     def _fit(self, chosen: np.ndarray, weight_g: np.ndarray) -> Expert:
         columns = np.r_[chosen, len(self._genes) : len(self._gram_dd)]

@@ -61,7 +61,7 @@ class Harmoniser(BaseEstimator):
         return self
 
     def fit_transform(self, x_ng: np.ndarray, missing_ng: np.ndarray | None, strata: Strata) -> View:
-        """Learn from log expression, which is overwritten. Missing values hold a stand-in, and are ignored."""
+        """Learn from log expression, which is overwritten. Values marked missing are ignored."""
         code_n, self.are_tissues_ = strata
         self.levelled_ = self.has_levels and x_ng.shape[1] >= _FEWEST_GENES_TO_LEVEL
         self.soft_bound_ = _SOFT_BOUND

@@ -9,7 +9,7 @@ from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.splits import Split, enough_splits
 from bulkrna.errors import InputError
 from bulkrna.stack.expert import Expert
-from bulkrna.stack.gene_ridge import GeneRidge
+from bulkrna.stack.gene_ridge import ALL_ROWS_TRUSTS, GeneRidge
 from bulkrna.stack.inputs import Inputs
 from bulkrna.stack.panel import Panel
 from bulkrna.stack.recipes import DENSE, Recipe
@@ -65,7 +65,7 @@ class Training:
             said = [expert.predict(z_hg, fixed_hf) for expert in self._ridge.experts().values()]
             self.held_out_hce, self.trusts = (
                 np.dstack([self.held_out_hce, *said]),
-                self.trusts | GeneRidge.trusts,
+                self.trusts | ALL_ROWS_TRUSTS,
             )
             self._add(self._ridge, inputs, adata, target, np.flatnonzero(is_held_n))
 

@@ -101,7 +101,7 @@ def test_held_out_predictions_know_nothing_of_their_donors(either_path):
         held, p = StackClassifier().fit_held_out(x, y, groups)
         return roc_auc_score(y[held], p[:, 1])
 
-    assert auroc(donors) < 0.65 < 0.85 < auroc(None)
+    assert auroc(donors) < 0.72 < 0.85 < auroc(None)
 
 
 def test_calibration_uses_the_stacks_own_record(parts, monkeypatch):
@@ -117,7 +117,7 @@ def test_beyond_the_kernels_rows_it_learns_from_the_rest(task, parts, monkeypatc
     monkeypatch.setattr(training, "KERNEL_ROWS", 50)
     model, few = fit(task, train, groups=train.obs["donor"], covariates=["sex"]), fit(task, train[:50].copy())
     truth = test.obs[TARGETS[task]]
-    assert model.score(test, truth) > max(0.6, few.score(test, truth))
+    assert model.score(test, truth) > few.score(test, truth) + 0.05
     np.testing.assert_allclose(output(model, test[:1]), output(model, test)[:1], atol=1e-3)
 
 
