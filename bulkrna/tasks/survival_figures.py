@@ -56,7 +56,7 @@ def hazard_ratios(y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None:
     )
     for row, (label, (ratio, low, high)) in enumerate(ratios.items()):
         value = "not estimable" if np.isnan(ratio) else f"{ratio:.2f} ({low:.2f} to {high:.2f})"
-        axes.errorbar([ratio], [-row], [[ratio - low], [high - ratio]], fmt="s", color="C0", capsize=3)
+        axes.errorbar([ratio], [-row], xerr=[[ratio - low], [high - ratio]], fmt="s", color="C0", capsize=3)
         box = {"facecolor": "white", "linewidth": 0, "pad": 1}
         axes.text(
             0.5, 0.18 - row, f"{label}\n{value}", transform=axes.get_yaxis_transform(), ha="center", bbox=box
