@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bulkrna.errors import InputError
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.in_context import InContextHead, check_class_count, choose_rows, in_chunks
+from bulkrna.heads.survival_regressors import SurvivalByRegression
 from bulkrna.heads.views import FEWEST_ROWS_FOR_CURVES, views_of
 from bulkrna.weights import ESTIMATORS, Weights, read_weights, resolve_weights
 
@@ -167,9 +168,11 @@ class TabPFNHeadClassifier(ProbabilityClassifier, TabPFNHead):
         return class_n, class_n
 
 
-def tabpfn_head(task: str, weights: Weights | str | None = None, seed: int = 0) -> TabPFNHead:
-    """Return the head for "regression" or "classification"."""
-    return {"regression": TabPFNHeadRegressor, "classification": TabPFNHeadClassifier}[task](weights, seed)
+def tabpfn_head(task: str, weights: Weights | str | None = None, seed: int = 0, **settings: Any) -> Any:
+    """Return the head for a task, by its name. `settings` are further arguments of `TabPFNHead`."""
+    if task == "survival":
+        return SurvivalByRegression(TabPFNHeadRegressor(weights, seed, **settings), seed=seed)
+    return (TabPFNHeadRegressor if task == "regression" else TabPFNHeadClassifier)(weights, seed, **settings)
 
 
 def _load(weights: Weights, task: str) -> tuple[Any, bool]:

@@ -47,7 +47,7 @@ OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder", "invariant")
 
 
 def _tabpfn(s: MethodContext, task: str) -> Any:
-    return tabpfn_head(task, s.tabpfn_weights, s.seed).set_params(most_rows=s.draw_size)
+    return tabpfn_head(task, s.tabpfn_weights, s.seed, most_rows=s.draw_size)
 
 
 def _tabicl(s: MethodContext, task: str) -> Any:
@@ -119,7 +119,7 @@ def _hierarchy(router: Callable[[MethodContext, str], Any]) -> Builder:
 
 
 HEADS: dict[str, Any] = {
-    "tabpfn": numbers_or_classes(_tabpfn, survival=lambda s: _on_residuals(s, _tabpfn(s, "regression"))),
+    "tabpfn": numbers_or_classes(_tabpfn, survival=lambda s: _tabpfn(s, "survival")),
     "tabicl": numbers_or_classes(_tabicl, survival=lambda s: _on_residuals(s, _tabicl(s, "regression"))),
     "tabflex": ByTask(classification=lambda s: TabFlexClassifier(tabflex_weights(s.tabflex_weights), s.seed)),
     "linear": ByTask(

@@ -7,15 +7,26 @@ from itertools import takewhile
 from jsonargparse import ArgumentError
 
 # The reader's messages ask for these as `bulkrna evaluate` spells them, so they work here too.
-_DATA_OPTIONS = ("--samples", "--target", "--task", "--unit", "--layer", "--group")
+_DATA_OPTIONS = (
+    "--samples",
+    "--target",
+    "--task",
+    "--event",
+    "--event-value",
+    "--unit",
+    "--layer",
+    "--group",
+)
 
 
 def for_lightning(args: Sequence[str]) -> list[str]:
     """Spell the data's options in full, and join the several files of `--data.path a b` into a list."""
     rest, spelled = list(args), []
     while rest:
-        word = rest.pop(0)
-        spelled.append(f"--data.{word[2:]}" if word.partition("=")[0] in _DATA_OPTIONS else word)
+        flag, equals, value = (word := rest.pop(0)).partition("=")
+        spelled.append(
+            f"--data.{flag[2:].replace('-', '_')}{equals}{value}" if flag in _DATA_OPTIONS else word
+        )
         values = list(takewhile(lambda value: not value.startswith("-"), rest))
         if word in ("--data.path", "--data.exclude") and len(values) > 1:
             rest[: len(values)] = [json.dumps(values)]

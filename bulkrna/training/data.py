@@ -43,7 +43,7 @@ class AnnDataModule(LightningDataModule):
     Args:
         path: An AnnData, or files and folders that `bulkrna evaluate` reads. Matrices are united.
         target: A column to score the frozen encoder on. Pretraining never reads it.
-        task: regression or classification; by default it follows from the target.
+        task: The kind of target, as for `bulkrna evaluate`; by default it follows from the target.
         samples: A sample sheet, if the matrix has none.
         unit: The unit of the values, if the file does not say.
         layer: The AnnData layer that holds the values.
@@ -55,6 +55,8 @@ class AnnDataModule(LightningDataModule):
         held_out_share: Given a target, the share of labelled donors kept for its score alone.
         stream: Leave the values on disk (h5ad or zarr). By default, if they exceed 2 GB.
         seed: Seeds the split and the order of batches.
+        event: If the target is a time to an event, the column that says who had it.
+        event_value: The values of that column that mean the event, if that is not plain.
 
     Attributes:
         part: For each sample, one of `PARTS`.
@@ -77,6 +79,8 @@ class AnnDataModule(LightningDataModule):
         held_out_share: float = 0.2,
         stream: bool | None = None,
         seed: int = 0,
+        event: str | None = None,
+        event_value: str | int | None = None,
     ) -> None:
         super().__init__()
         if batch_size < 2 or (n_genes is not None and n_genes < 1):
@@ -85,7 +89,8 @@ class AnnDataModule(LightningDataModule):
             )
         self._path, self._stream = path, stream
         self._reading = {"samples": samples, "unit": unit, "layer": layer}
-        self._target, self._task, self.group = target, task, group
+        self._target, self.group = target, group
+        self._labels: dict[str, Any] = {"task": task, "event": event, "event_value": event_value}
         self.exclude = [exclude] if isinstance(exclude, str) else exclude or []
         self.n_genes, self.batch_size, self.seed = n_genes, batch_size, seed
         self.validation_share = check_share("validation_share", validation_share, allow_zero=False)
@@ -157,7 +162,7 @@ class AnnDataModule(LightningDataModule):
         for path in self.exclude:
             self._exclude(path)
         if self._target is not None:
-            self.target = read_target(sheet.obs, self._target, TargetOptions(task=self._task))
+            self.target = read_target(sheet.obs, self._target, TargetOptions(**self._labels))
             labelled = np.flatnonzero(self.target.labelled)
             usable = self.part[labelled] == "train"
             if usable.sum() < 2:

@@ -90,7 +90,9 @@ class FrozenEncoderExport(Callback):
     def _plot(self, trainer: Trainer, path: Path, origin: Origin) -> None:
         rows = self._stage.rows if self._stage else np.arange(len(self._data.part))
         step = -(-len(rows) // _MOST_POINTS)
-        colour = pd.Series(self._stage.y[::step], name=self._stage.target.name) if self._stage else None
+        colour = None
+        if stage := self._stage:
+            colour = pd.Series(stage.target.task.colouring(stage.y)[::step], name=stage.target.name)
         figure = embedding_plot(read_rows(path, origin, rows[::step]), colour, f"X_{origin.name}")
         with atomic_path(path.with_name(PLOT)) as scratch:
             figure.savefig(scratch, dpi=120)

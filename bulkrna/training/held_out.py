@@ -44,5 +44,6 @@ class HeldOutStage:
         return self.target.task.score(self.y[self.held_out], predicted)
 
     def _fitted(self, z_nd: np.ndarray) -> Any:
-        head = tabpfn_head(self.target.task.name, self.weights, self.seed).set_params(steady=True)
+        task = self.target.task
+        head = task.prepare(tabpfn_head(task.name, self.weights, self.seed, steady=True), for_scores=True)
         return head.fit(z_nd[~self.held_out], self.y[~self.held_out])

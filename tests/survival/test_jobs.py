@@ -11,6 +11,7 @@ from bulkrna.commands import main
 from bulkrna.errors import InputError
 from bulkrna.heads.cox import RidgeCox
 from bulkrna.predictor.storage import read_model_file, write_model_file
+from tests.pretraining import train
 
 OUTCOME = {"target": "months", "event": "status"}
 
@@ -139,3 +140,12 @@ def test_every_head_is_saved_and_predicts_the_same(method, saved, tmp_path):
 def test_options_of_survival_are_refused_for_other_targets(patients):
     with pytest.raises(InputError, match="is for survival, and this is regression"):
         bulkrna.evaluate(patients, "age", horizons=12)
+
+
+def test_pretraining_scores_its_encoder_on_survival(patients, tmp_path):
+    patients.write_h5ad(data := tmp_path / "cohort.h5ad")
+    outcome = ["--target", "months", "--event", "status", "--event-value", "Dead"]
+    assert train(data, tmp_path / "run", *outcome, epochs=1) == 0
+    scores = pd.read_csv(tmp_path / "run" / "scores.csv").iloc[0]
+    assert scores["harrell_c"] > 0.5
+    assert 0 < scores["brier"] < 0.3
