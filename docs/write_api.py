@@ -12,8 +12,8 @@ import bulkrna
 PAGE = Path(__file__).with_name("api.md")
 _OPENING = """# Python API
 
-Everything here is `bulkrna.NAME`. An option of a job is also a flag (`test_size` is `--test-size`) and a key \
-of `--config`. This page is written from the docstrings by `python docs/write_api.py`.
+Everything here is `bulkrna.NAME`. An option of a job is also a flag (`test_size` is `--test-size`) and a \
+key of `--config`. This page is written from the docstrings by `python docs/write_api.py`.
 """
 
 

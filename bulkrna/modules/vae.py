@@ -6,14 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torchmetrics import R2Score
 
 from bulkrna.errors import InputError
 from bulkrna.modules.dense import DenseObjective, Network
 from bulkrna.networks.components import ComponentEncoder, silent_mlp
-from bulkrna.networks.losses.masked_mse import masked_mse
 from bulkrna.networks.losses.gaussian_kl import gaussian_kl
+from bulkrna.networks.losses.masked_mse import masked_mse
 from bulkrna.networks.mlp import mlp
 
 # Keeps exp() finite while the first steps are wild.

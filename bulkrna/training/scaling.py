@@ -38,7 +38,9 @@ class ScaledCorpus:
             _, _, sample = next(corpus.pieces(rows[:1]))
             if normaliser.adapted_to(sample) is not normaliser:
                 _, _, sample = next(corpus.pieces(rows[:: -(-len(rows) // _MOST_ROWS_TO_ADAPT)]))
-            self._readers.append((normaliser.adapted_to(sample), match_genes(matrix.sheet.var_names, self._genes)))
+            self._readers.append(
+                (normaliser.adapted_to(sample), match_genes(matrix.sheet.var_names, self._genes))
+            )
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """Return float32 rows by the normaliser's genes."""
