@@ -68,7 +68,7 @@ def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
         cells = obs[alike[0]].astype(str)
         if len(disputed := cells[cells.str.startswith(DISAGREEMENT, na=False)]):
             raise InputError(
-                f"Sample {some(disputed.index, 3)} has several rows that differ in {alike[0]!r} "
+                f"Sample {some(disputed.index, 1)} has several rows that differ in {alike[0]!r} "
                 f"({disputed.iloc[0].removeprefix(DISAGREEMENT)}): correct the sheet, or {option}."
             )
         return alike[0]

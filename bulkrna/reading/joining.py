@@ -71,13 +71,10 @@ def _match(names: pd.DataFrame, sheet: Sheet, column: str | None) -> tuple[Sheet
         raise InputError(f"{sheet.source}: the sheet is empty; give a table with one row for each sample.")
     named = next((name for name in sheet.table if column and squash(name) == squash(column)), None)
     match = match_rows(names, sheet.table, named, sheet.source)
-    if not match.pairs:
-        turned = transposed(sheet)
-        across = (
-            match_rows(names, turned.table.iloc[:, :1], None, sheet.source) if len(turned.table) else match
-        )
+    if not match.pairs and sheet.table.shape[1] > 1:
+        across = match_rows(names, pd.DataFrame({"": sheet.table.columns[1:]}), None, sheet.source)
         if across.is_most or 2 * len(across.pairs) > len(names):
-            return turned, across
+            return transposed(sheet), across
     return sheet, match
 
 
@@ -153,6 +150,6 @@ def _report(added: pd.DataFrame, unlisted: pd.Index) -> None:
     disputed = added.astype(str).map(lambda cell: cell.startswith(DISAGREEMENT))
     if disputed.any(axis=None):
         logger.warning(
-            "Sample %s has several rows that differ in %s; those columns cannot be the target.",
+            "The rows of %s differ in %s, so those columns cannot be the target.",
             *(some(added.index[disputed.any(axis=1)], 3), some(added.columns[disputed.any()])),
         )

@@ -41,6 +41,8 @@ def beside(table):
         "limma": signed("logFC", "CI.L", "CI.R", "AveExpr", "t", "B") | shares("P.Value", "adj.P.Val"),
         "contrasts": signed("log2FC_trt_vs_ctl", "trt_vs_ctl") | shares("trt_vs_ctl_padj", "q-value (trt)"),
         "summaries": {"Mean ctl": mean, "trt_avg": mean, "rowSums": table.sum(axis=1), "SD": mean},
+        "Partek": {"LSMean(trt) (trt vs ctl)": mean * 1.1, "Ratio (trt vs ctl)": mean / 9},
+        "sleuth": shares("var_obs", "tech_var", "sigma_sq"),
         "unnamed mean": {"overall": mean},
         "ids": {"EG": ids},
         "ids in series": {"LocusLink": np.arange(N_GENES) * 113 + 5000},
@@ -62,6 +64,12 @@ def test_what_describes_genes_never_becomes_a_sample(write, table, assert_holds,
         adata = read_cohort(write(pd.concat(parts[:: 1 if side == "right" else -1], axis=1).to_csv()))
         assert list(adata.obs_names) == list(table), kind
         assert_holds(adata, table)
+
+
+def test_rounded_normalised_copies_and_their_group_means_are_left_out(write, table, assert_holds):
+    scaled = (table * np.array([0.8, 1.1, 1.3, 0.9, 1.02, 0.7])).round().add_prefix("norm.")
+    means = {group: scaled.filter(like=group).mean(axis=1).round() for group in ("ctl", "trt")}
+    assert_holds(read_cohort(write(table.join(scaled).assign(**means).to_csv())), table)
 
 
 def test_a_sample_named_b_is_kept_beside_limmas_b(write, table, assert_holds):
@@ -229,6 +237,16 @@ def test_a_long_table_may_number_its_samples_and_offer_several_measures(write, t
     assert_holds(read_cohort(path, layer="tpm"), table / 4)
     with pytest.raises(InputError, match="every gene has 6 rows"):
         read_cohort(write(long.drop(columns="well").to_csv(index=False)))
+
+
+def test_a_long_tables_numbers_about_each_sample_become_metadata(write, table, assert_holds):
+    long = table.reset_index().melt("gene_id", var_name=".sample", value_name="raw_read_count")
+    replicate = long[".sample"].str[-1].astype(int)
+    long = long.assign(
+        age=replicate * 10, bmi=replicate + 20.5, normalized_read_count=long["raw_read_count"] / 9
+    )
+    assert_holds(adata := read_cohort(write(long.to_csv(index=False))), table)
+    assert adata.obs[:2].to_dict("list") == {"age": [10, 20], "bmi": [21.5, 22.5]}
 
 
 def test_two_columns_of_a_long_table_may_name_the_samples_together(write, table, assert_holds):

@@ -121,5 +121,5 @@ def test_probes_of_one_gene_are_averaged_and_those_of_none_or_several_left_out(w
 def test_probes_without_their_platform_are_named_as_probes(write):
     with pytest.raises(InputError, match=r"none of the data's array probe ids.*platform's table"):
         read_cohort(write(PROBES), gene_ids="symbol")
-    with pytest.raises(InputError, match=r"not those of --gene-table \('ILMN_1'\)"):
+    with pytest.raises(InputError, match=r"not those of `gene_table` \('ILMN_1'\)"):
         read_cohort(write(PROBES), gene_table=write("Probe_Id,Symbol\nILMN_1,TP53\n", "other.csv"))

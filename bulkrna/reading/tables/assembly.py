@@ -53,7 +53,11 @@ def assemble(
     rows = pd.DataFrame(
         {name: texts[at] for name, at in columns.notes.items()}, index=pd.Index(ids, dtype=object)
     )
-    described = {row[columns.ids] or "annotation": [row[at] for at in columns.values] for row in annotations}
+    described = {
+        row[columns.ids] or row[0] or "annotation": cells
+        for row in annotations
+        if any(cells := [row[at] for at in columns.values])
+    }
     across = pd.DataFrame(described, index=list(columns.values.values()))
     if not columns.genes_in_rows:
         return new_cohort(matrix[: len(ids)], rows, across, columns.unit)

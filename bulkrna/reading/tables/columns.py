@@ -80,7 +80,8 @@ def plan_columns(
         )
     if in_rows:
         samples, unit = _choose_samples(source, head, numeric, options)
-        labels = _labels(head, others, samples) if len(samples) <= _MOST_VALUES_IF_LONG else None
+        rest = [at for at in others if at not in samples and not vocabulary.describes_genes(names[at])]
+        labels = rest if len(samples) <= _MOST_VALUES_IF_LONG else None
         columns = Columns(names, ids, samples, _symbols(names, others), unit=unit, labels=labels)
         if left_out := [names[at] for at in others if at not in samples and at not in columns.notes.values()]:
             logger.info("%s: left out columns that are not samples: %s.", source, some(left_out, 12))
@@ -118,9 +119,10 @@ def _plan_one_column(
     bare = [at for at in numeric if not measures.split_heading(names[at]).measure]
     asked = [at for at in bare if layer and names[at].lower() == layer.lower()]
     is_long = any(vocabulary.heads_samples(names[at]) for at in range(len(names)) if at != ids)
+    may_be_long = is_long or (head.repeats(ids) and head.n_rows > 10) or layer in offered
     if asked and len(numeric) <= _MOST_VALUES_IF_LONG:
         column = asked[0]
-    elif offered and len(numeric) - len(offered) <= (len(offered) if bare else 2 * len(offered)):
+    elif offered and (may_be_long or len(numeric) - len(offered) <= len(offered) * (1 if bare else 2)):
         column = offered[measures.choose_measure(source, list(offered), layer)]
     elif len(numeric) == 1 and (is_long or names[numeric[0]].lower() in ("", "x")):
         column = numeric[0]
@@ -128,7 +130,8 @@ def _plan_one_column(
         return None
     values, unit = {column: sample_name(Path(source).absolute())}, measures.unit_of_measure(names[column])
     rest = [at for at in range(len(names)) if at != ids and names[at] and names[at] not in offered]
-    return Columns(names, ids, values, _symbols(names, rest), unit=unit, labels=_labels(head, rest, values))
+    labels = [at for at in rest if at != column and (is_long or not vocabulary.describes_genes(names[at]))]
+    return Columns(names, ids, values, _symbols(names, rest), unit=unit, labels=labels)
 
 
 def _choose_samples(source: str, head: Head, numeric: list[int], options: TableOptions) -> Choice:
@@ -156,16 +159,6 @@ def _choose_samples(source: str, head: Head, numeric: list[int], options: TableO
 def _is_beside(name: str) -> bool:
     sample, measure = measures.split_heading(name)
     return bool(sample) and not measures.is_expression(measure) and not vocabulary.describes_genes(name)
-
-
-def _labels(head: Head, others: list[int], values: dict[int, str]) -> list[int]:
-    return [
-        at
-        for at in others
-        if at not in values
-        and not vocabulary.describes_genes(head.names[at])
-        and (at in head.text or head.is_whole(at) or vocabulary.heads_owners(head.names[at]))
-    ]
 
 
 def _symbols(names: list[str], others: list[int]) -> dict[str, int]:

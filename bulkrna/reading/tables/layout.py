@@ -16,7 +16,7 @@ from bulkrna.reading.tables.columns import Columns, plan_columns
 from bulkrna.reading.tables.head import Head
 from bulkrna.reading.tables.header import is_footnote, split_header
 from bulkrna.reading.tables.orientation import is_known_gene
-from bulkrna.reading.tables.stacked_headers import merge_header, rows_above
+from bulkrna.reading.tables.stacked_headers import heads_annotations, merge_header, rows_above
 from bulkrna.reading.text import COMMENT_MARKS, Row, Text, find_delimiter, split_rows, trimmed
 from bulkrna.reading.vocabulary import find_metadata, heads_ids, is_summary
 
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _HEAD_LINES = (20, 300)
 _HEAD_CHARACTERS = 200_000
+_MOST_ANNOTATIONS = 30
 _STAR_COLUMNS = ["gene_id", "unstranded", "forward", "reverse"]
 
 
@@ -165,7 +166,9 @@ def _count_annotations(names: list[str], body: list[Row], options: TableOptions)
         words = sum(cell not in MISSING for cell in cells)
         return len(names) > 2 and words > 1 and not is_known_gene(label)
 
-    count = len(list(takewhile(describes, body)))
+    # NanoString's export heads its annotations in a row of their own, below the facts about each lane.
+    ends = [at + 1 for at, row in enumerate(body[:_MOST_ANNOTATIONS]) if heads_annotations(row.cells)]
+    count = max([len(list(takewhile(describes, body))), *ends[:1]])
     return count if count < len(body) else 0
 
 

@@ -28,7 +28,8 @@ def find_samples(source: str, genes: list[str], labels: dict[str, list[str]]) ->
         return []
     gene_r, distinct = pd.factorize(np.array(genes, dtype=object))
     sizes_g = np.bincount(gene_r)
-    for columns in map(list, [*combinations(labels, 1), *combinations(labels, 2)]):
+    few = [name for name, cells in labels.items() if 2 * len(set(cells)) <= len(cells)]
+    for columns in map(list, [*combinations(few, 1), *combinations(few, 2)]):
         label_r, names = pd.factorize(_joined(labels, columns))
         n_pairs = len(np.unique(label_r * len(distinct) + gene_r))
         # Transcripts and probes tell a gene's rows apart too, but each belongs to one gene.

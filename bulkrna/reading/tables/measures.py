@@ -12,7 +12,8 @@ from bulkrna.errors import InputError, some
 # An underscore stands for any separator or none. Without a unit, it is told from the values.
 _MEASURES: dict[str, str | None] = {
     # featureCounts, HTSeq, RSEM, kallisto, salmon, Firehose, NanoString, vendors
-    "(raw_|read_|expected_|est_|total_|gene_)?counts?|(raw_|num_|total_gene_)?reads|raw(_frags)?": "counts",
+    "(raw_)?(read_|expected_|est_|gene_)?counts?|total_counts|"
+    "(raw_|num_|total_gene_)?reads|raw(_frags)?": "counts",
     "unstranded": "counts",  # STAR, GDC
     "": None,  # a sample's bare name, beside its other measures
     "tpm(_unstranded)?": "tpm",

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from itertools import starmap
+from itertools import product, starmap
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,11 @@ from bulkrna.reading.tables.orientation import is_sample_name
 logger = logging.getLogger(__name__)
 
 _CHROMOSOME = re.compile(r"(chr)?([XYWZM]|MT|\d\d?[LR]?|[IV]+)", re.IGNORECASE)
+_COMPARISON = re.compile(r"[\W_](vs|versus)[\W_]", re.IGNORECASE)
+_ADDED_WORD = [
+    re.compile(r"(?P<sample>.+?)[\W_]+(?P<word>[^\W\d_]{2,})\W?"),
+    re.compile(r"(?P<word>[^\W\d_]{2,})[\W_]+(?P<sample>.+)"),
+]
 _FEWEST_GENES_TO_COMPARE = 15
 _COLUMNS_AT_EACH_END = 30
 # Samples of any one tissue rank genes alike (0.9), and those of different tissues still do (0.7).
@@ -27,7 +32,9 @@ _ALIKE, _LEAD_OVER_OUTSIDER = 0.7, 0.4
 def by_heading(head: Head, columns: list[int]) -> set[int]:
     """Find annotations, test statistics and chromosomes."""
     squashed = {squash(head.names[at]) for at in columns}
-    found = set()
+    # All the columns of a two-colour array are comparisons; among samples, a few are results.
+    compared = {at for at in columns if _COMPARISON.search(head.names[at])}
+    found = compared if len(columns) - len(compared) > 1 else set()
     for at in columns:
         name = head.names[at]
         words = [] if all(map(str.isdecimal, head.cells[at])) else head.words(at)
@@ -59,7 +66,7 @@ def by_values(source: str, head: Head, columns: list[int], listed: set[str]) -> 
     odd = _unlike_the_listed(head, unsure, listed) if 2 * len(listed) >= len(columns) > 2 else set()
     if head.n_rows >= _FEWEST_GENES_TO_COMPARE and len(columns) > 2:
         found |= {at for at in unsure if _sums_up_others(head, at, columns)}
-        found |= _bounds(head, [at for at in columns if head.names[at] not in listed], columns)
+        found |= _companions(head, [at for at in columns if head.names[at] not in listed], columns)
         odd |= _unlike_the_rest(head, [at for at in ends if at not in found]) & set(unsure)
     alike = [at for at in columns if at not in odd | found]
     outsiders = {at for at in odd - found if alike and not alike[0] < at < alike[-1]}
@@ -73,35 +80,39 @@ def by_values(source: str, head: Head, columns: list[int], listed: set[str]) -> 
 
 
 def _sums_up_others(head: Head, at: int, columns: list[int]) -> bool:
-    """Say whether a column is the mean or sum of all the others, or of those that its name begins."""
+    """Say whether a column is the mean or sum of all the others, or of a series that bears its name."""
     name, own_g = head.names[at], head.numbers(at)
     others = [other for other in columns if other != at]
-    group = [other for other in others if head.names[other].startswith(name)]
-    if len(group := group or others) < 2 or len(group) > 2 * _COLUMNS_AT_EACH_END:
-        return False
-    x_ng = np.array([head.numbers(other) for other in group])
-    tolerance = 0.5 if head.is_whole(at) else 0.01
+    series = defaultdict(list)
+    for other in others:
+        if name in head.names[other]:
+            series[head.names[other].partition(name)[0]].append(other)
 
     def equals(values_g: np.ndarray) -> bool:
-        return np.allclose(own_g, values_g, rtol=1e-4, atol=tolerance)
+        return np.allclose(own_g, values_g, rtol=1e-4, atol=1 if head.is_whole(at) else 0.01)
 
-    return not equals(x_ng[0]) and (equals(x_ng.mean(axis=0)) or equals(x_ng.sum(axis=0)))
+    for group in (*series.values(), others):
+        if 1 < len(group) <= 2 * _COLUMNS_AT_EACH_END:
+            x_ng = np.array([head.numbers(other) for other in group])
+            if not equals(x_ng[0]) and (equals(x_ng.mean(axis=0)) or equals(x_ng.sum(axis=0))):
+                return True
+    return False
 
 
-def _bounds(head: Head, unsure: list[int], columns: list[int]) -> set[int]:
-    """Find columns such as `S1_lower`, which add a word to each sample's name and never cross its values."""
+def _companions(head: Head, unsure: list[int], columns: list[int]) -> set[int]:
+    """Find columns that add one word to each sample's name, and never cross it: bounds, or multiples."""
     places = {head.names[at]: at for at in columns}
     by_word: dict[str, dict[int, int]] = defaultdict(dict)
-    for at in unsure:
-        if (parts := re.fullmatch(r"(.+?)[\W_]+([^\W\d_]{2,})\W?", head.names[at])) and parts[1] in places:
-            by_word[parts[2]][at] = places[parts[1]]
+    for at, form in product(unsure, _ADDED_WORD):
+        if (parts := form.fullmatch(head.names[at])) and parts["sample"] in places:
+            by_word[parts["word"]][at] = places[parts["sample"]]
 
-    def crosses(one: int, other: int) -> bool:
-        gap_g = head.numbers(one) - head.numbers(other)
-        return bool((gap_g > 0).any() and (gap_g < 0).any())
+    def follows(companion: int, sample: int) -> bool:
+        own_g, sample_g = np.nan_to_num(head.numbers(companion)), np.nan_to_num(head.numbers(sample))
+        return not ((own_g > sample_g).any() and (own_g < sample_g).any())
 
     series = [pairs for pairs in by_word.values() if len(pairs) > 1]
-    return {at for pairs in series if not any(starmap(crosses, pairs.items())) for at in pairs}
+    return {at for pairs in series if all(starmap(follows, pairs.items())) for at in pairs}
 
 
 def _unlike_the_rest(head: Head, columns: list[int]) -> set[int]:
@@ -129,7 +140,7 @@ def _unlike_the_rest(head: Head, columns: list[int]) -> set[int]:
         }
     )
     fractional = ~kinds["whole"] & (kinds["whole"].mean() > 2 / 3)
-    by_kind = (kinds & (kinds.mean() < 1 / 3)).any(axis=1) | fractional
+    by_kind = (kinds & (kinds.mean() < 1 / 2)).any(axis=1) | fractional
     signs = by_order.astype(int) + by_name + by_kind
     # A library without reads is a fault for the checks to name.
     return {at for at in columns if signs[at] >= 2 and not (values[at] == 0).all()}
@@ -157,8 +168,6 @@ def _is_named_like_a_sample(head: Head, at: int, samples: list[int], columns: li
         words = re.split(r"[\W_]+", stem(column).lower())
         return {(0, words[0]), (-1, words[-1])}
 
-    if re.search(r"[\W_]vs[\W_]", head.names[at], re.IGNORECASE):
-        return False
     return (
         is_sample_name(head.names[at])
         or ("0" in stem(at) and any(stem(other) == stem(at) for other in columns if other != at))

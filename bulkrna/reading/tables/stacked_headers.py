@@ -4,7 +4,8 @@ from itertools import accumulate, takewhile
 
 from bulkrna.reading.numbers import is_number
 from bulkrna.reading.tables.measures import is_measure
-from bulkrna.reading.text import COMMENT_MARKS, Row
+from bulkrna.reading.text import COMMENT_MARKS, Row, trimmed
+from bulkrna.reading.vocabulary import heads_ids
 
 
 def rows_above(rows: list[Row], first_below: Row, width: int) -> list[list[str]]:
@@ -60,10 +61,25 @@ def merge_header(
     merged = [
         " ".join(row[at] for row in parts).strip()
         if at in numeric
-        else next((row[at] for row in [measures or names, *parts, *stack] if row[at]), "")
+        else next(
+            (
+                row[at]
+                for row in [*filter(heads_annotations, below), measures or names, *parts, *stack]
+                if row[at]
+            ),
+            "",
+        )
         for at in range(len(names))
     ]
     return merged, [row for row in stack if not any(row is other for other in used)]
+
+
+def heads_annotations(cells: list[str]) -> bool:
+    """Say whether a row heads only the columns before the values, one of them the ids."""
+    headings = trimmed(cells)
+    return (
+        1 < len(headings) < len(cells) and any(map(heads_ids, headings)) and not any(map(is_number, headings))
+    )
 
 
 def _spread(cells: list[str]) -> list[str]:
