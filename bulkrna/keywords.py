@@ -25,7 +25,9 @@ Declared = TypeVar("Declared", bound="Options")
 
 # Messages name options as flags. Other callers than the command line get them as keywords.
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
-_COMMAND_OR_FLAG = re.compile(r"`[^`]*`|'[^']*'|\bbulkrna \w+ .*|(?<![\w-])--([a-z][\w-]*)(?![\w-]|\.\w)")
+_COMMAND_OR_FLAG = re.compile(
+    r"`[^`]*`|(?<!\w)'[^']*'|\bbulkrna \w+ .*|(?<![\w-])--([a-z][\w-]*)(?![\w-]|\.\w)"
+)
 
 
 @dataclass(frozen=True)

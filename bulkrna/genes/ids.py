@@ -11,7 +11,7 @@ _SYMBOL_THEN_ENSEMBL = re.compile(r".+[_|: (](ENS[A-Z]{0,6}G\d{11})(?:\.\d+)?\)?
 _DECORATED = re.compile(
     r"\? ?[|(](\d+)\)?"
     r"|(?:M?STRG\.\d+|XLOC_\d+|gene[:-][^|]+|\d+(?=\|\D))\|(.+)"  # an assembler's locus, then the symbol
-    r"|(.+)(?:\|\d+(?:_calculated)?| \(\d+\)|\.\.\d+\.)"  # then an Entrez id: TCGA, DepMap, and DepMap through R
+    r"|(.+)(?:\|\d+(?:_calculated)?| \(\d+\)|\.\.\d+\.)"  # then an Entrez id: TCGA, DepMap, R
     r"|(?:gene[:-]|GeneID:)(.+)"  # the ID of a GFF3 file
     r"|(.+)\|\5"
 )

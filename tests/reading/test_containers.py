@@ -69,7 +69,8 @@ def test_nanostring_controls_are_not_genes(write, counts, assert_holds):
     export.insert(0, "Code Class", ["Endogenous"] * 5 + ["Negative"])
     export.insert(2, "Accession", [f"NM_{n}" for n in range(6)])
     assert_holds(read_cohort(write(export.to_csv(index=False))), counts)
-    lanes = f"File Name,,,{','.join(counts)}\nDescription,,,,,,\nLane ID,,,1,2,3,4\nCode Class,Name,Accession,,,,\n"
+    lanes = f"File Name,,,{','.join(counts)}\nDescription,,,,,,\nLane ID,,,1,2,3,4\n"
+    lanes += "Code Class,Name,Accession,,,,\n"
     assert_holds(adata := read_cohort(write(lanes + export.to_csv(index=False, header=False))), counts)
     assert list(adata.obs) == ["Lane ID"]
 

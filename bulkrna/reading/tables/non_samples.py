@@ -25,6 +25,8 @@ _ADDED_WORD = [
 ]
 _FEWEST_GENES_TO_COMPARE = 15
 _COLUMNS_AT_EACH_END = 30
+# What this many columns share marks a batch of samples, not an annotation.
+_FEW = 4
 # Samples of any one tissue rank genes alike (0.9), and those of different tissues still do (0.7).
 _ALIKE, _LEAD_OVER_OUTSIDER = 0.7, 0.4
 
@@ -127,7 +129,7 @@ def _unlike_the_rest(head: Head, columns: list[int]) -> set[int]:
     by_order = (agreement < agreement.median() - _LEAD_OVER_OUTSIDER) & (agreement.median() > _ALIKE)
 
     shapes = pd.Series({at: _shape(head.names[at]) for at in columns})
-    by_name = ~shapes.isin(shapes[~by_order].mode()) & (shapes.map(shapes.value_counts()) < 3)
+    by_name = ~shapes.isin(shapes[~by_order].mode()) & (shapes.map(shapes.value_counts()) < _FEW)
 
     kinds = pd.DataFrame(
         {
@@ -140,7 +142,7 @@ def _unlike_the_rest(head: Head, columns: list[int]) -> set[int]:
         }
     )
     fractional = ~kinds["whole"] & (kinds["whole"].mean() > 2 / 3)
-    by_kind = (kinds & (kinds.mean() < 1 / 2)).any(axis=1) | fractional
+    by_kind = (kinds & (kinds.sum() < min(_FEW, len(columns) / 2))).any(axis=1) | fractional
     signs = by_order.astype(int) + by_name + by_kind
     # A library without reads is a fault for the checks to name.
     return {at for at in columns if signs[at] >= 2 and not (values[at] == 0).all()}

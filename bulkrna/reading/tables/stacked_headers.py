@@ -77,9 +77,7 @@ def merge_header(
 def heads_annotations(cells: list[str]) -> bool:
     """Say whether a row heads only the columns before the values, one of them the ids."""
     headings = trimmed(cells)
-    return (
-        1 < len(headings) < len(cells) and any(map(heads_ids, headings)) and not any(map(is_number, headings))
-    )
+    return len(headings) < len(cells) and any(map(heads_ids, headings)) and not any(map(is_number, headings))
 
 
 def _spread(cells: list[str]) -> list[str]:
