@@ -110,13 +110,15 @@ def _strata(y: Any) -> np.ndarray:
 
 
 def _sides(y: Any) -> Iterator[np.ndarray]:
-    """Yield the ways to cut the samples in two: by class, or at each band of a number."""
+    """Yield the ways to cut the samples in two: by class, or a number at each band and middle from ends."""
     for _, column in pd.DataFrame(np.asarray(y)).items():
         code_n = target_strata(column.to_numpy())
-        for code in range(1, code_n.max() + 1):
-            yield code_n >= code if pd.api.types.is_float_dtype(column) else code_n == code
-        if code_n.max() != 1:
-            yield (code_n == 0) | pd.api.types.is_float_dtype(column) & (code_n == code_n.max())
+        last = code_n.max()
+        if last > 1 and (pd.api.types.is_float_dtype(column) or column.nunique() > last + 1):
+            yield from (code_n > code for code in range(last))
+            yield (code_n == 0) | (code_n == last)
+        else:
+            yield from (code_n == code for code in range(int(last == 1), last + 1))
 
 
 def _unit(X: Any) -> str:

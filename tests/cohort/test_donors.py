@@ -110,6 +110,21 @@ def test_plates_of_one_class_each_are_a_confounder_and_no_donors():
     assert infer_donors(adata, "y").count == 120
 
 
+@pytest.mark.parametrize("spelling", ["{}_{}h_{}", "{}_t{}_{}"])
+def test_the_cells_of_an_experiment_are_no_donors(spelling):
+    cell_n = np.arange(36) // 3
+    y, time = label_of(cell_n % 2), cell_n // 2
+    names = [spelling.format(y[row], time[row], row % 3) for row in range(36)]
+    columns = {} if "h" in spelling else {"time": time}
+    assert infer_donors(cohort_of(36, (cell_n, 0.2), names=names, y=y, **columns), "y").count == 36
+
+
+def test_a_time_that_is_each_donors_own_does_not_hide_them():
+    time = np.random.default_rng(0).permutation(30)[DONOR]
+    adata = cohort_of(90, (DONOR, 0.1), x=DONOR, time=time, event=DONOR % 2, days_to_death=time)
+    assert same(infer_donors(adata, ["time", "event"]), DONOR)
+
+
 @pytest.mark.parametrize("sizes", [[6] * 15, [2] * 40, [1] * 60 + [2, 40], [30] * 6, [1, 2, 3, 9] * 8])
 def test_technical_replicates_are_found_in_clusters_of_any_size(sizes):
     donor_n = np.repeat(np.arange(len(sizes)), sizes)

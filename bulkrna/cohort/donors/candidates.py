@@ -15,6 +15,7 @@ _LARGEST_SHARE = 0.4
 # A column with this share of distinct values holds names of samples, such as GEO's titles.
 _SHARE_DISTINCT = 0.9
 _ROWS_INSPECTED = 50
+_UNIT = r"\s?(?:h|hrs?|min|dpi|[muµn]M|[muµn]g|Gy)(?![^\W_])"
 
 _FIELD, _GAP = r"[^\W_]+", r"[\W_]+"
 # Saved models hold hashes of these patterns, so one that is reworded no longer recognises its donors.
@@ -24,8 +25,8 @@ STARTS = (
     *(rf"^({_FIELD}(?:{_GAP}{_FIELD}){{{count}}}){_GAP}" for count in range(6)),
     # For names of varying length, and for those without separators, such as P01a and P01T0.
     rf"^(.*[^\W_]){_GAP}{_FIELD}$",
-    r"^(\D*\d+)\D",
-    r"^(.*\d)\D+\d*$",
+    rf"^(\D*\d+)(?!{_UNIT})\D",
+    rf"^(.*\d)(?!{_UNIT})\D+\d*$",
 )
 PARTS = (
     *STARTS,
@@ -96,9 +97,12 @@ def count_groups(code_n: np.ndarray) -> int:
 
 
 def may_name_donors(ids: pd.Series) -> bool:
-    """Say whether there are ids, and the last word of most names no setting, as in plate3 or run_12."""
-    words = [re.findall(r"[^\W\d_]+", id_)[-1:] for id_ in ids.dropna()]
-    return 2 * sum(map(names_a_setting, words)) < len(words)
+    """Say whether there are ids, and most do not end in a setting, such as plate3, run_12 or 10uM."""
+    settings = [
+        names_a_setting(re.findall(r"[^\W\d_]+", id_)[-1:]) or bool(re.search(rf"\d{_UNIT}$", id_))
+        for id_ in ids.dropna()
+    ]
+    return 2 * sum(settings) < len(settings)
 
 
 def _is_measurement(values: pd.Series) -> bool:

@@ -36,7 +36,9 @@ def is_donor(source: Source, code_n: np.ndarray, known_n: np.ndarray, z_ng: np.n
     code_m = pd.factorize(code_n[rows])[0]
     sizes = np.bincount(code_m)[np.bincount(code_m) > 1]
     hinted = source.pattern is None and names_kin(source.column)
-    if len(sizes) < _FEWEST_REPEATED or sheet.recodes(code_n, sheet.classes + sheet.settings * (not hinted)):
+    if len(sizes) < _FEWEST_REPEATED or sheet.recodes(code_n, sheet.classes):
+        return False
+    if not hinted and (sheet.recodes(code_n, sheet.settings) or sheet.is_design(code_n)):
         return False
     # Donors whose ages all differ look like a recoding of age too, so expression decides then.
     recodes_number = sheet.recodes(code_n, list(sheet.numbers))

@@ -1,6 +1,7 @@
 """What the sample sheet says for and against a grouping."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from bulkrna.cohort.metadata import as_labels
 _MANY_VALUES = 10
 # Leaves room for a few wrong labels, or for a birthday between visits.
 _SHARE_CONSTANT = 0.9
+_SHARE_MATCHED = 0.95
 _CHANCE = 1e-3
 _SHARE_BETWEEN = 0.6
 
@@ -38,12 +40,14 @@ class Sheet:
 
     def recodes(self, code_n: np.ndarray, columns: Sequence[str]) -> bool:
         """Say whether the groups are those of one of the columns, under other names."""
-        for name in columns:
-            pairs = pd.DataFrame({"group": code_n, "value": self.codes[name]})
-            pairs = pairs[pairs.min(axis=1) >= 0].drop_duplicates()
-            if len(pairs) > (code_n.max() + 1) / 2 and pairs.nunique().min() >= 0.95 * len(pairs):
-                return True
-        return False
+        return any(_are_alike(code_n, self.codes[name]) for name in columns)
+
+    def is_design(self, code_n: np.ndarray) -> bool:
+        """Say whether the groups are the cells of an experiment: each class in each level of one setting."""
+        crossed = product(self.classes, self.settings)
+        return any(
+            _are_alike(code_n, self.codes[one] * len(code_n) + self.codes[other]) for one, other in crossed
+        )
 
     def mirrors_a_class(self, rows: np.ndarray, code_m: np.ndarray) -> bool:
         """Say whether the groups are a target's classes, with at most a few of those split."""
@@ -102,3 +106,9 @@ class Sheet:
             if not too_fine and sum(each.shape[1] for each in [*columns, level_mk]) <= len(rows) / 3:
                 columns.append(level_mk)
         return np.hstack(columns)
+
+
+def _are_alike(code_n: np.ndarray, other_n: np.ndarray) -> bool:
+    pairs = pd.DataFrame({"one": code_n, "other": other_n})
+    pairs = pairs[pairs.min(axis=1) >= 0].drop_duplicates()
+    return len(pairs) > (code_n.max() + 1) / 2 and pairs.nunique().min() >= _SHARE_MATCHED * len(pairs)
