@@ -58,7 +58,7 @@ class Kind:
         elif is_dataclass(part):
             state = {field.name: getattr(part, field.name) for field in fields(part)}
         else:
-            state = part._asdict() if isinstance(part, tuple) else part.__getstate__() or {}
+            state = part._asdict() if hasattr(part, "_asdict") else part.__getstate__() or {}
         return {name: value for name, value in state.items() if self.stores(name)}
 
     def build(self, state: State, version: int) -> Any:
