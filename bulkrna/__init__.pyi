@@ -8,6 +8,7 @@ from .methods.pipeline import Method as Method
 from .methods.spec import make_method as make_method
 from .modules.base import EncoderModule as EncoderModule
 from .paper.run import run_experiments as run_experiments
+from .predictor.adapt import adapt as adapt
 from .predictor.fit import fit as fit
 from .predictor.model import Model as Model
 from .predictor.model import load_model as load_model

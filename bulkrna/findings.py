@@ -72,6 +72,16 @@ class HeldOutScores:
 
 
 @dataclass(frozen=True)
+class AdaptedScores:
+    """A method's scores in each held-out study as it stands, and once adapted to that study."""
+
+    method: str
+    column: str
+    unadapted: pd.DataFrame
+    adapted: pd.DataFrame
+
+
+@dataclass(frozen=True)
 class StudiesNotRefitted:
     """No refit on held-out studies was scored: the folds already `kept_whole`, or it met a `failure`."""
 
@@ -175,6 +185,7 @@ class NewCohort:
         n_seen: Of `n_labelled` samples, those from training donors. They are scored only if all are.
         unrelated: The user declared that shared names are coincidences.
         n_unusual: Scored samples that are unlike the training data.
+        n_revealed: Further samples, not scored since the model was adapted with their donors' labels.
     """
 
     card: object
@@ -182,6 +193,7 @@ class NewCohort:
     n_seen: int
     unrelated: bool
     n_unusual: int
+    n_revealed: int = 0
 
 
 @dataclass(frozen=True)

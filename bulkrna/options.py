@@ -238,7 +238,21 @@ class CrossValidationOptions(ReadOptions, RunOptions, MethodOptions, AnalysisOpt
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(CrossValidationOptions):
+class AdaptingOptions(Options):
+    """Adapting to held-out studies."""
+
+    adapt: bool = option(
+        False,
+        "With --folds COLUMN, adapt to each held-out group without its labels, then score it.",
+        read=switch,
+    )
+    adapt_labels: int = option(
+        0, "Adapt with the labels of this many donors of each group, and score the rest.", "N", read=whole(0)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(CrossValidationOptions, AdaptingOptions):
     """Evaluating."""
 
     methods: Any = option(
@@ -320,6 +334,27 @@ class ValidateOptions(AnalysisOptions, LabelOptions, ApplyOptions):
     )
     _: KW_ONLY
     unrelated: bool = option(False, "Names shared with the training data are coincidences.", read=switch)
+
+
+@dataclass(frozen=True)
+class AdaptOptions(LabelOptions, ReadOptions):
+    """Adapting."""
+
+    model: Any = option(MISSING, "A model from `fit`, or its file.", "MODEL", is_input=True)
+    data: Any = option(MISSING, _DATA, "DATA", is_input=True)
+    target: str | None = option(
+        None,
+        "A column with the truth for some samples, such as known controls, and blank for the rest.",
+        "COLUMN",
+        read=_one_target,
+        repeatable=True,
+    )
+    _: KW_ONLY
+    where: Sequence[str] = option(
+        (), "Adapt to only such samples; also != < > and a,b.", "COLUMN=VALUE", read=as_tuple, repeatable=True
+    )
+    out: str | Path | None = option(None, "The adapted model's file.", "NEW_MODEL")
+    overwrite: bool = option(False, "Replace a file that is not this model, adapted.", read=switch)
 
 
 @dataclass(frozen=True)

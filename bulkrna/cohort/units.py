@@ -14,6 +14,8 @@ LINEAR_UNITS = ("counts", "cpm", "tpm", "fpkm")
 # Multiplying by the factor gives natural logs. The base of "log" is unknown, so it stays as it is.
 LOG_FACTORS = {"log2": math.log(2), "ln": 1.0, "log10": math.log(10), "log": 1.0}
 UNITS = (*LINEAR_UNITS, *LOG_FACTORS, "zscore")
+# The key of `uns` that marks a cohort which is taken for TPM only because of its values.
+UNIT_IS_GUESS = "unit_is_guess"
 
 _SPELLINGS = {
     "count": "counts",

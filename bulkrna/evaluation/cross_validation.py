@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from anndata import AnnData
 
 from bulkrna.errors import InputError
@@ -52,6 +54,7 @@ def cross_validation(
     """
     plan = plan_folds(adata, options.target, options)
     _check(plan, options, labelled)
+    plan = replace(plan, also_adapted=audit and plan.held_out is not None and plan.studies is not None)
     for note in plan_notes(plan):
         logger.info(note)
     context = MethodContext(plan.task, options, folder)
@@ -109,5 +112,7 @@ def _check(plan: CVPlan, options: CrossValidationOptions, labelled: Sequence[int
 
 def _scoring(plan: CVPlan) -> str:
     if plan.held_out:
-        return f"mean over {plan.held_out}"
+        revealed = max(len(np.unique(plan.donors.codes[fold.revealed])) for fold in plan.folds)
+        how = f" with {revealed} labels" if revealed else ""
+        return f"mean over {plan.held_out}" + f" after adapting{how}" * plan.adapts
     return "mean over folds" if plan.task.scored_within_folds else "pooled"

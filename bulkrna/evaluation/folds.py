@@ -1,6 +1,6 @@
 """Folds, drawn or given, in which no donor is both trained on and tested."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,12 @@ from bulkrna.tasks import Target
 
 @dataclass(frozen=True)
 class Fold:
+    """Rows to train on and to score. The labels of `revealed` rows serve only to adapt to their study."""
+
     name: str
     train: np.ndarray
     test: np.ndarray
+    revealed: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
 
 
 def stratified_folds(

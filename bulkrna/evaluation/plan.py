@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from bulkrna.cohort.metadata import as_labels, find_donors, resolve_column, stud
 from bulkrna.cohort.splits import holdout
 from bulkrna.errors import InputError
 from bulkrna.evaluation.folds import Fold, given_folds, stratified_folds
-from bulkrna.options import LabelOptions, PlanOptions
+from bulkrna.options import AdaptingOptions, LabelOptions, PlanOptions
 from bulkrna.tasks import Metric, Target, Task, read_target
 
 NAMES_FOLDS = r"(?i)cv|(.*[\W_]|cv|k)?(fold|split|partition)s?([\W_]?(id|no|number|index))?"
@@ -47,6 +48,13 @@ class LabelledCohort:
     def held_out(self) -> str | None:
         """The column whose groups, such as studies, are held out whole and scored one by one."""
         return None
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the scores are those after adapting to each held-out group."""
+        return isinstance(self.options, AdaptingOptions) and bool(
+            self.options.adapt or self.options.adapt_labels
+        )
 
     @property
     def lead_metric(self) -> Metric:
@@ -88,6 +96,7 @@ class CVPlan(LabelledCohort):
     Attributes:
         fold_column: The column that gave the folds, if they were not drawn.
         split_donors: How many donors `--group` lets be both trained on and tested.
+        also_adapted: Predictions after adapting to each held-out group are made too, for the audit.
     """
 
     options: PlanOptions
@@ -95,6 +104,7 @@ class CVPlan(LabelledCohort):
     fold_column: str | None = None
     unscored: Unscored | None = None
     split_donors: int = 0
+    also_adapted: bool = False
 
     @property
     def held_out(self) -> str | None:
@@ -146,6 +156,8 @@ def plan_folds(adata: AnnData, target: str, options: PlanOptions | None = None) 
                 f"Without fold {fold.name!r}, fewer than two values of {labels.name!r} are left to learn "
                 "from: choose other --folds."
             )
+    if plan.adapts:
+        plan = _for_adapting(plan, cast(AdaptingOptions, options).adapt_labels)
     if options.group is not None:
         found_n = find_donors(adata).codes[rows]
         split = set().union(*(np.intersect1d(found_n[fold.train], found_n[fold.test]) for fold in plan.folds))
@@ -197,6 +209,20 @@ def _with_folds(plan: CVPlan) -> CVPlan:
         raise InputError(f"Target {folds!r} cannot give the folds too: choose other --folds.")
     column = resolve_column(obs, folds, "--folds")
     return replace(plan, folds=given_folds(obs[column], donors), fold_column=column)
+
+
+def _for_adapting(plan: CVPlan, n_labels: int) -> CVPlan:
+    """Set aside the donors of each held-out group whose labels are revealed, but no more than half."""
+    if not plan.held_out:
+        raise InputError(
+            "Adapting needs whole labs or studies held out: pass --folds study, or such a column."
+        )
+    rng, codes, folds = np.random.default_rng(plan.options.seed), plan.donors.codes, []
+    for fold in plan.folds:
+        donors = rng.permutation(np.unique(codes[fold.test]))
+        revealed_n = np.isin(codes[fold.test], donors[: min(n_labels, len(donors) // 2)])
+        folds.append(replace(fold, test=fold.test[~revealed_n], revealed=fold.test[revealed_n]))
+    return replace(plan, folds=folds)
 
 
 def _unscored(adata: AnnData, left_out: np.ndarray, everyone: FoundDonors, plan: CVPlan) -> Unscored:

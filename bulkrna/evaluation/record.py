@@ -57,6 +57,7 @@ def _record_of(plan: CVPlan, runs: Sequence[MethodRun]) -> dict[str, Any]:
             "target": joblib.hash([plan.target.columns, plan.task.name, plan.task.settings(), plan.target.y]),
             "donors": joblib.hash(plan.donors.codes),
             "folds": joblib.hash([(fold.name, fold.train, fold.test) for fold in plan.folds]),
+            "adapting": plan.adapts or None,
             "seed": plan.options.seed,
             "versions": joblib.hash(versions),
         },

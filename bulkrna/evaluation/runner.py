@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.errors import InputError, UnavailableError
+from bulkrna.evaluation.adapting import with_adapting
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.store import FoldPredictions, RunStore
 from bulkrna.methods.context import MethodContext
@@ -149,6 +150,8 @@ def _fit_and_predict(estimator: Any, plan: CVPlan, index: int) -> tuple[Any, Fol
     scored, unscored = predict_table(fitted, take_rows(plan.adata, test)).set_axis(test), pd.DataFrame()
     if plan.unscored is not None and len(rows := plan.unscored.rows_by_fold[index]):
         unscored = predict_table(fitted, take_rows(plan.unscored.adata, rows)).set_axis(rows)
+    if plan.adapts or plan.also_adapted:
+        scored, unscored = with_adapting(plan, index, fitted, scored, unscored)
     if not plan.task.is_finite(scored):
         raise ArithmeticError("some predictions are not finite")
     return fitted, FoldPredictions(scored, unscored, time.perf_counter() - started)

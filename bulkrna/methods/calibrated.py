@@ -34,6 +34,7 @@ class Calibrated(Wrapper):
 
     Attributes:
         threshold_: That threshold, on the calibrated probability; None without `positive`.
+        class_shares_: How common the classes were in training.
     """
 
     def __init__(self, estimator: Any, positive: str | None = None, seed: int = 0, n_folds: int = 3) -> None:
@@ -53,6 +54,7 @@ class Calibrated(Wrapper):
             held, p_nc = self._held_out(X, y, groups)
         y = y[held]
         self.slope_, self.bias_ = _fit_scaling(_log(p_nc), y[:, None] == self.classes_)
+        self.class_shares_ = np.mean(y[:, None] == self.classes_, axis=0)
         self.threshold_ = None
         if self.positive is not None:
             self.threshold_ = _youden(y == self.positive, self._rescale(p_nc)[:, self._positive_column])

@@ -20,6 +20,10 @@ class ModelCard:
         recalls: The share of each class that the cross-validation called right.
         expected_line: The slope and intercept of prediction against truth, for age acceleration.
         floor: No prediction or interval goes below this: zero, if no training value was negative.
+        adapted_study_scores: As `study_scores`, after adapting to each without its labels.
+        unit_is_guess: The training unit was told from the values, so that TPM may have been CPM.
+        adapted_on: For an adapted model, the cohort's `samples`, `donors`, `unit`, `data` files, `studies`
+            and `labelled_donors`, whether it was `simulated`, and the `strength` of its shift.
     """
 
     method: str
@@ -43,6 +47,9 @@ class ModelCard:
     recalls: dict[str, float] = field(default_factory=dict)
     expected_line: Sequence[float] | None = None
     floor: float | None = None
+    adapted_study_scores: dict[str, list[float]] = field(default_factory=dict)
+    unit_is_guess: bool = True
+    adapted_on: dict[str, Any] | None = None
 
     @property
     def task_of_model(self) -> Task:

@@ -1,4 +1,4 @@
-"""Bringing a new cohort to the unit that a model was trained on."""
+"""Bringing a new cohort to the unit that a model reads."""
 
 import logging
 
@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from bulkrna.cohort.matrix import dense
-from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, convertible
+from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, UNIT_IS_GUESS, convertible
 from bulkrna.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -26,41 +26,56 @@ def as_linear_if_established(adata: AnnData) -> AnnData:
     for base in _BASES if unit == "log" else [unit]:
         if kind := _linear_kind(_unlog(x_ng, base)):
             logger.info("The values are %s of %s.", base, "counts" if kind == "counts" else "CPM or TPM")
-            return _with_values(adata, _unlog(dense(adata.X), base), kind)
+            linear = _with_values(adata, _unlog(dense(adata.X), base), kind)
+            linear.uns[UNIT_IS_GUESS] = kind == "tpm"
+            return linear
     return adata
 
 
-def to_training_unit(adata: AnnData, trained: str) -> tuple[AnnData, bool]:
+def to_unit(adata: AnnData, wanted: str, wanted_is_guess: bool, advice: str) -> tuple[AnnData, bool]:
     """Convert a cohort, and say whether that took an assumption which only the values can confirm.
+
+    Args:
+        wanted_is_guess: The model's unit was told from the values.
+        advice: What a refusal ends with.
 
     Raises:
         InputError: If the unit cannot be established, or does not convert.
     """
     unit = adata.uns["unit"]
-    if trained in LINEAR_UNITS:
+    if "ct" in (unit, wanted) or "zscore" in (unit, wanted):
+        if unit == wanted:
+            return adata, False
+    elif wanted in LINEAR_UNITS:
         if unit == "log" and (adata := as_linear_if_established(adata)).uns["unit"] == "log":
             raise InputError(
                 "The values are logarithms of an unknown base, and a wrong base shifts every prediction: "
-                "pass --unit log2, ln or log10."
+                f"pass --unit log2, ln or log10 if they were sequenced, or else {advice}"
             )
         if adata.uns["unit"] in _BASES:
-            return _with_values(adata, _unlog(dense(adata.X), unit), trained), True
-        if unit != "zscore":
-            # Sums of a million may be CPM or TPM, whatever they are called.
-            return _with_values(adata, adata.X, trained), not convertible(unit, trained)
-    elif trained in LOG_FACTORS and unit in LOG_FACTORS:
-        if unit == "log" and trained != "log":
+            per_million = "cpm" if wanted == "counts" else wanted
+            return _with_values(adata, _unlog(dense(adata.X), unit), per_million), True
+        unit = adata.uns["unit"]
+        if convertible(unit, wanted):
+            return adata, False
+        if adata.uns.get(UNIT_IS_GUESS) or (wanted == "tpm" and wanted_is_guess):
+            return _with_values(adata, adata.X, "cpm" if wanted == "counts" else wanted), True
+        raise InputError(
+            f"The model reads {wanted}, and {unit} differs from that by each gene's length: correct --unit "
+            f"if it is wrong, or else {advice}"
+        )
+    elif unit in LOG_FACTORS:
+        if unit == "log" and wanted != "log":
             raise InputError(
-                f"The model reads {trained} and the base of these logarithms is unknown: pass --unit."
+                f"The model reads {wanted} and the base of these logarithms is unknown: pass --unit, or else "
+                f"{advice}"
             )
-        factor = 1.0 if trained == "log" else LOG_FACTORS[unit] / LOG_FACTORS[trained]
-        return _with_values(adata, adata.X * np.float32(factor), trained), True
-    elif unit == trained:
-        return adata, False
-    depth = " of an unknown depth" * (trained in LOG_FACTORS)
+        factor = 1.0 if wanted == "log" else LOG_FACTORS[unit] / LOG_FACTORS[wanted]
+        return _with_values(adata, adata.X * np.float32(factor), wanted), True
+    depth = " of an unknown depth" * (wanted in LOG_FACTORS and unit in LINEAR_UNITS)
     raise InputError(
-        f"The model was trained on {trained} values{depth}, to which {unit} cannot be converted: prepare the "
-        "data as the training data was, correct --unit, or fit the model on counts."
+        f"The model reads {wanted} values{depth}, to which {unit} cannot be converted: correct --unit if it "
+        f"is wrong, or else {advice}"
     )
 
 

@@ -5,19 +5,21 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from bulkrna.adaptation.logs import needs_depth, to_logs
 from bulkrna.cohort.matrix import dense, take_rows
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.features.components import principal_axes
 from bulkrna.features.normaliser import Normaliser, per_million
-from bulkrna.genes import match_genes
 
 _MOST_ROWS = 2000
 # Few enough that a fold's model and the final one leave about the same residual.
 _NOVELTY_AXES = 20
-_LEAST_STRETCH = 0.15
+_LEAST_STRETCH = 0.25
+# Samples of one tissue, sequenced in any lab, lie within this share of the genes' range; others lie beyond.
+_WITHIN_A_TISSUE = 0.7
+_FEWEST_TO_TELL_A_TISSUE = 50
 
 
 class ExpressionModel(BaseEstimator):
@@ -56,43 +58,38 @@ class ExpressionModel(BaseEstimator):
     def genes(self) -> np.ndarray:
         return self.normaliser_.genes_in_
 
-    def locate(self, adata: AnnData) -> np.ndarray:
-        """Return each training gene's position in a cohort, or -1."""
-        return match_genes(adata.var_names, self.genes)
-
-    def overlap(self, source_g: np.ndarray) -> float:
-        """Return the share of the expressed genes that `locate` found."""
-        return float(np.mean(source_g[self.normaliser_.columns_] >= 0))
-
-    def complete(self, adata: AnnData, source_g: np.ndarray) -> tuple[AnnData, np.ndarray]:
-        """Put a cohort in the training unit on the training genes, predicting the genes and values it lacks.
+    def complete(self, adata: AnnData) -> tuple[AnnData, np.ndarray]:
+        """Predict the values that are NaN in a cohort on the training genes. Its array is changed.
 
         Returns:
-            The cohort, and the share of the expressed genes that each sample had.
+            The cohort, and which of the expressed genes each sample had.
         """
-        x = adata.X.tocsr() if sparse.issparse(adata.X) else np.asarray(adata.X)
-        x_ng = dense(x[:, source_g] if sparse.issparse(x) else np.take(x, source_g, axis=1))
-        missing_ng = np.isnan(x_ng) | (source_g < 0)
-        completed = AnnData(x_ng, adata.obs, pd.DataFrame(index=self.genes), {"unit": self.unit})
+        x_ng, unit = adata.X, adata.uns["unit"]
+        missing_ng = np.isnan(x_ng)
         if not missing_ng.any():
-            return completed, np.ones(len(x_ng))
-        if self.unit in LINEAR_UNITS:
-            x_ng[missing_ng] = 0
-            x_ng *= per_million(x_ng) * np.einsum("ng,g->n", ~missing_ng, self.normaliser_.share_)[:, None]
-        np.copyto(x_ng, self.typical_g_, where=missing_ng)
+            return adata, np.ones((len(x_ng), len(self.axes_gk_)), dtype=bool)
+        to_cpm_n1 = np.ones((len(x_ng), 1), dtype=np.float32)
+        if needs_depth(unit, ~(absent_g := missing_ng.all(axis=0))):
+            share_n = np.einsum("ng,g->n", ~missing_ng, self.normaliser_.share_)
+            to_cpm_n1 = (per_million(x_ng) * share_n[:, None]).clip(min=1e-9).astype(np.float32)
+        np.copyto(x_ng, self.typical_g_ / to_cpm_n1, where=missing_ng)
 
         expressed = self.normaliser_.columns_
         missing_ng = np.take(missing_ng, expressed, axis=1)
         loading_gk = self.axes_gk_ * np.sqrt(self.variance_k_)
-        evidence_nk = (self.normaliser_.transform(completed) * ~missing_ng) @ loading_gk
+        evidence_nk = (self.normaliser_.transform(adata) * ~missing_ng) @ loading_gk
         patterns = pd.Series([np.packbits(missing_g).tobytes() for missing_g in missing_ng])
         for rows in patterns.groupby(patterns).indices.values():
             lacking = np.flatnonzero(missing_ng[rows[0]])
             lacking_mk = loading_gk[lacking].astype(float)
             precision_kk = np.diag(self.variance_k_ + self.noise_) - lacking_mk.T @ lacking_mk
             z_nm = (lacking_mk @ np.linalg.solve(precision_kk, evidence_nk[rows].T)).T.clip(-5, 5)
-            x_ng[np.ix_(rows, expressed[lacking])] = self.values(z_nm, lacking)
-        return completed, 1 - missing_ng.mean(axis=1)
+            x_ng[np.ix_(rows, expressed[lacking])] = self.values(z_nm, lacking) / to_cpm_n1[rows]
+        if unit in LINEAR_UNITS and not needs_depth(unit, ~absent_g):
+            # Values that were given per million must stay so, whatever is predicted for the other genes.
+            room_n = (1e6 - x_ng[:, ~absent_g].sum(axis=1)).clip(min=1)
+            x_ng[:, absent_g] *= (room_n / x_ng[:, absent_g].sum(axis=1).clip(min=1e-9))[:, None]
+        return adata, ~missing_ng
 
     def values(self, z_nm: np.ndarray, genes: np.ndarray) -> np.ndarray:
         """Undo the normaliser for some of its output genes. Linear values come back as CPM."""
@@ -101,39 +98,98 @@ class ExpressionModel(BaseEstimator):
             return np.expm1(logs_nm.clip(min=0))
         return logs_nm / LOG_FACTORS.get(self.unit, 1)
 
-    def novelty(self, completed: AnnData) -> np.ndarray:
-        """Return three measures per sample of how far it lies from the training data.
+    def simulate(self, obs: pd.DataFrame) -> AnnData:
+        """Draw a sample like those in training for each row of a sample sheet."""
+        rng, (n_genes, n_axes) = np.random.default_rng(self.seed), self.axes_gk_.shape
+        z_ng = (
+            rng.normal(0, np.sqrt(self.variance_k_), (len(obs), n_axes)).astype(np.float32) @ self.axes_gk_.T
+        )
+        z_ng += np.sqrt(self.noise_) * rng.standard_normal(z_ng.shape, dtype=np.float32)
+        x_ng = np.tile(self.typical_g_, (len(obs), 1))
+        x_ng[:, self.normaliser_.columns_] = self.values(z_ng - z_ng.mean(axis=0), np.arange(n_genes))
+        return AnnData(x_ng, obs, pd.DataFrame(index=self.genes), {"unit": self.unit, "study": ""})
+
+    def novelty(self, completed: AnnData, observed_ng: np.ndarray) -> np.ndarray:
+        """Return four measures per sample of how far it lies from the training data.
 
         Two are distances in SDs a gene: off the main axes, and from the mean. The third is the share by
-        which its range from low to high genes is stretched or shrunk, as a wrong log base does.
+        which its range from low to high genes is stretched or shrunk, as a wrong log base does. The last is
+        its distance from the mean as a share of that range, which is small for any sample of the tissue.
         """
-        z_ng, n_genes = self.normaliser_.transform(completed), len(self.axes_gk_)
+        normaliser, n_genes = self.normaliser_, len(self.axes_gk_)
+        z_ng = normaliser.transform(completed)
         total_n = np.einsum("ng,ng->n", z_ng, z_ng, dtype=float)
         along_n = np.square(z_ng @ self.axes_gk_[:, : min(_NOVELTY_AXES, n_genes // 2)]).sum(axis=1)
         distance_2n = np.sqrt(np.array([total_n - along_n, total_n]).clip(min=1e-9) / n_genes)
-        level_g = self.normaliser_.mean_ - self.normaliser_.mean_.mean()
+        level_g = normaliser.mean_ - normaliser.mean_.mean()
         # The small constant keeps this near zero for z-scores, whose genes all have one level.
-        stretch_n = z_ng @ (self.normaliser_.scale_ * level_g) / (level_g @ level_g + 0.1 * n_genes)
-        return np.column_stack([*distance_2n, np.abs(stretch_n)])
+        stretch_n = z_ng @ (normaliser.scale_ * level_g) / (level_g @ level_g + 0.1 * n_genes)
+
+        gap_ng = np.take(np.asarray(completed.X, dtype=np.float32), normaliser.columns_, axis=1)
+        if self.unit in LINEAR_UNITS:
+            gap_ng *= per_million(completed.X)
+        gap_ng = to_logs(gap_ng, self.unit, normaliser.share_, by_depth=False) - normaliser.mean_
+        if observed_ng.all():
+            return np.column_stack(
+                [*distance_2n, np.abs(stretch_n), gap_ng.std(axis=1) / (level_g.std() + 1e-9)]
+            )
+        # Predicted values look usual by design, so a sample that has few of its own is judged by those.
+        observed_ng = observed_ng | ~observed_ng.any(axis=1, keepdims=True)
+        size_n = observed_ng.sum(axis=1)
+        own_n = np.sqrt(np.square(z_ng).mean(axis=1, where=observed_ng)) / (1 + 2 / np.sqrt(size_n))
+        distance_2n[1] = np.where(size_n < n_genes / 2, own_n, distance_2n[1])
+        apart_n = np.where(
+            size_n < _FEWEST_TO_TELL_A_TISSUE,
+            1,
+            gap_ng.std(axis=1, where=observed_ng) / (level_g.std() + 1e-9),
+        )
+        return np.column_stack([*distance_2n, np.abs(stretch_n), apart_n])
 
 
-def novelty_limits(new_donors_n3: np.ndarray, new_studies_n3: np.ndarray | None) -> np.ndarray:
+def is_unusual(novelty_nm: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Mark samples that are stretched, or far from the training data and further than another lab's are."""
+    off_axes_n, from_mean_n, stretched_n = (novelty_nm[:, :3] > limits[:3]).T
+    # The models of earlier releases have no fourth limit.
+    beyond_labs_n = (novelty_nm[:, 3 : len(limits)] > limits[3:]).all(axis=1)
+    return stretched_n | ((off_axes_n | from_mean_n) & beyond_labs_n)
+
+
+def novelty_limits(new_donors_nm: np.ndarray, new_studies_nm: np.ndarray | None) -> np.ndarray:
     """Return the `novelty` above which a sample is unusual: a tenth beyond what the training data showed.
 
     That is 99% of held-out donors and, so that being from another lab is not enough, 90% of held-out
     studies. A study may have come in a wrong unit itself, so it does not excuse a stretch.
     """
-    usual_3 = np.nanquantile(new_donors_n3, 0.99, axis=0)
-    if new_studies_n3 is not None:
-        usual_3[:2] = np.maximum(usual_3, np.nanquantile(new_studies_n3, 0.9, axis=0))[:2]
-    return np.maximum(1.1 * usual_3, [0, 0, _LEAST_STRETCH])
+    usual_3 = np.nanquantile(new_donors_nm[:, :3], 0.99, axis=0)
+    if new_studies_nm is not None:
+        usual_3[:2] = np.maximum(usual_3[:2], np.nanquantile(new_studies_nm[:, :2], 0.9, axis=0))
+    return np.r_[np.maximum(1.1 * usual_3, [0, 0, _LEAST_STRETCH]), _WITHIN_A_TISSUE]
+
+
+def limits_within_lab(
+    limits: np.ndarray, novelty_nm: np.ndarray, n_donors: int, strength: float
+) -> np.ndarray:
+    """Return the limits for a lab that a model is adapted to, from the `novelty` of its corrected samples.
+
+    Being from another lab no longer excuses anything, so these have no fourth limit.
+    """
+    if strength < 0.5:
+        return limits
+    middle_2, high_2 = np.quantile(novelty_nm[:, :2], [0.5, 0.75], axis=0)
+    # These samples set the mean that they are measured from, so later ones lie further out.
+    usual_2 = np.maximum(2 * middle_2, middle_2 + 6 * (high_2 - middle_2)) * np.sqrt(
+        (n_donors + 1) / (n_donors - 1)
+    )
+    return np.r_[usual_2, max(limits[2], _LEAST_STRETCH, 3 * np.median(novelty_nm[:, 2]))]
 
 
 def novelty_out_of_fold(adata: AnnData, folds: list, seed: int) -> np.ndarray:
     """Return each tested sample's `novelty` as its fold's training rows see it; NaN for the untested."""
-    novelty_n3 = np.full((adata.n_obs, 3), np.nan)
+    novelty_nm = np.full((adata.n_obs, 4), np.nan)
     for fold in folds:
         train = np.sort(np.random.default_rng(seed).permutation(fold.train)[:_MOST_ROWS])
         model = ExpressionModel(_NOVELTY_AXES, seed).fit(take_rows(adata, train))
-        novelty_n3[fold.test] = model.novelty(take_rows(adata, fold.test))
-    return novelty_n3
+        tested = take_rows(adata, fold.test)
+        tested.X = dense(tested.X)
+        novelty_nm[fold.test] = model.novelty(*model.complete(tested))
+    return novelty_nm

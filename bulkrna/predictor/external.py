@@ -38,7 +38,15 @@ def score_externally(
     group = options.group or model.donor_column_in(adata)
     donors = infer_donors(adata, labels.columns, group)
     seen_n = model.provenance.seen_donors(adata, group, donors)[labels.labelled] & (not options.unrelated)
-    scored_n = ~seen_n | seen_n.all()
+    revealed_n = model.labelled_for_adapting.seen_donors(adata, group, donors)[labels.labelled]
+    if revealed_n.all():
+        raise InputError(
+            "The model was adapted with the labels of all these donors, so none is left to score it on: "
+            "adapt it with only some of the labels, or with none."
+        )
+    seen_n = seen_n[~revealed_n]
+    scored_n = ~revealed_n
+    scored_n[scored_n] = ~seen_n | seen_n.all()
     rows = np.flatnonzero(labels.labelled)[scored_n]
     cohort = labelled_cohort(adata, rows, replace(labels, y=labels.y[scored_n]), donors, options)
 
@@ -50,7 +58,14 @@ def score_externally(
     studies = None if cohort.studies is None else cohort.studies.fillna("no study").to_numpy()
     findings = [
         *analysed,
-        NewCohort(card, len(seen_n), int(seen_n.sum()), options.unrelated, int(table["unusual"].sum())),
+        NewCohort(
+            card,
+            len(seen_n),
+            int(seen_n.sum()),
+            options.unrelated,
+            int(table["unusual"].sum()),
+            int(revealed_n.sum()),
+        ),
         *failed_threshold(cohort, run, studies, card.recalls or _recalls_of_older_card(model)),
         *_coverage(model, cohort, table),
         *audit_run(cohort, run, not note, options.permutations, _SEED)[0],

@@ -12,7 +12,9 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import clone
 
+from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.provenance import Provenance
+from bulkrna.cohort.units import UNIT_IS_GUESS
 from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import expected_line
@@ -21,7 +23,7 @@ from bulkrna.evaluation.cross_validation import cross_validation
 from bulkrna.evaluation.record import plain
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
-from bulkrna.findings import HeldOutScores
+from bulkrna.findings import AdaptedScores, HeldOutScores
 from bulkrna.genes import match_genes
 from bulkrna.keywords import takes
 from bulkrna.methods.pipeline import fit_with_groups
@@ -35,6 +37,7 @@ from bulkrna.predictor.model import Model
 from bulkrna.predictor.storage import check_storable, holds_model_of
 from bulkrna.predictor.uncertainty import fit_uncertainty
 from bulkrna.reading import read_cohort
+from bulkrna.tasks import Task
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +74,11 @@ def fit(options: FitOptions) -> Model:
         runs=[replace(each, fitted=()) for each in result.runs],
         findings=[*coverage, *result.findings],
     )
-    model = Model(
-        _card(result, estimator), estimator, expression, limits, intervals, provenance, genes, result
+    reference = Reference(seed).fit(
+        cohort.adata, cohort.task.as_numbers(cohort.target.y), cohort.donors.codes
     )
+    card = _card(result, estimator)
+    model = Model(card, estimator, expression, limits, intervals, provenance, genes, result, reference)
     if options.out is not None:
         _save(model, Path(options.out))
     return model
@@ -120,17 +125,14 @@ def _card(result: Evaluation, estimator: Any) -> ModelCard:
     cohort, run, record = result.cohort, result.runs[0], result.config["record"]
     scores = result.scores[result.scores["method"] == run.name].iloc[0]
     task, y = cohort.task, cohort.target.y
-    study_column, by_study = cohort.held_out, result.by_group
+    study_column, by_study, adapted = cohort.held_out, result.by_group, None
     if by_study is not None:
         by_study = by_study[by_study["method"] == run.name]
     for finding in result.findings:
         if isinstance(finding, HeldOutScores):
             study_column, by_study = finding.column, finding.scores
-    study_scores = {
-        metric.key: by_study[metric.key].dropna().tolist()
-        for metric in task.metrics_between_studies
-        if by_study is not None and by_study[metric.key].notna().any()
-    }
+        if isinstance(finding, AdaptedScores):
+            adapted = finding.adapted
     facts = {
         "method": run.name,
         "target": cohort.target.name,
@@ -149,12 +151,22 @@ def _card(result: Evaluation, estimator: Any) -> ModelCard:
         "versions": record["versions"],
         "covariates": result.config["covariates"] if run.spec.covariates else [],
         "study_column": study_column,
-        "study_scores": study_scores,
+        "study_scores": _by_metric(task, by_study),
+        "adapted_study_scores": _by_metric(task, adapted),
+        "unit_is_guess": bool(cohort.adata.uns.get(UNIT_IS_GUESS)),
         "recalls": recalls(cohort, run.scored),
         "expected_line": expected_line(cohort, run) if task.has_residuals else None,
         "floor": 0.0 if task.has_intervals and y.min() >= 0 else None,
     }
     return ModelCard(**plain(facts))
+
+
+def _by_metric(task: Task, by_study: pd.DataFrame | None) -> dict[str, list[float]]:
+    return {
+        metric.key: by_study[metric.key].dropna().tolist()
+        for metric in task.metrics_between_studies
+        if by_study is not None and by_study[metric.key].notna().any()
+    }
 
 
 def _save(model: Model, path: Path) -> None:

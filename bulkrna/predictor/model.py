@@ -1,6 +1,7 @@
 """A fitted method that is ready for new cohorts."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,26 +9,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
+from bulkrna.adaptation.logs import values_on
+from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
-from bulkrna.errors import InputError, some
+from bulkrna.errors import InputError
 from bulkrna.predictor.card import ModelCard
-from bulkrna.predictor.conversion import to_training_unit
-from bulkrna.predictor.expression_model import ExpressionModel
+from bulkrna.predictor.conversion import to_unit
+from bulkrna.predictor.expression_model import ExpressionModel, is_unusual
 from bulkrna.predictor.intervals import Intervals
+from bulkrna.predictor.labs import Lab, nearest_lab
+from bulkrna.predictor.overlap import Probe, check_overlap, lacks_most, locate_genes
+from bulkrna.predictor.shift import judge
+from bulkrna.predictor.stand_in import stand_in_reference
 from bulkrna.predictor.storage import read_model_file, write_model_file
 from bulkrna.reading import read_cohort
-from bulkrna.report.wording.model import model_summary
+from bulkrna.report.wording.model import model_summary, shift_warning
 from bulkrna.tasks import predict_table
 
 logger = logging.getLogger(__name__)
 
-LEAST_OVERLAP = 0.5
-_OVERLAP_WITHOUT_WARNING = 0.8
 _ROWS_AT_ONCE = 2000
+_PARTS = ("estimator", "expression", "novelty_limits", "intervals", "reference", "labs")
 
 
 @dataclass(repr=False)
@@ -43,6 +48,9 @@ class Model:
         provenance: Hashes of the training samples' and donors' names.
         genes: The genes that drive the method, strongest first.
         evaluation: The cross-validation, on a model that was just fitted. It is not saved.
+        reference: What a new batch is compared with. The files of earlier releases have none.
+        labs: The labs that it is adapted to, if any.
+        labelled_for_adapting: Hashes of the samples and donors whose labels it was adapted with.
     """
 
     card: ModelCard
@@ -53,34 +61,46 @@ class Model:
     provenance: Provenance
     genes: pd.DataFrame
     evaluation: Any = field(default=None, compare=False)
+    reference: Reference | None = None
+    labs: Sequence[Lab] = ()
+    labelled_for_adapting: Provenance = field(default_factory=Provenance)
 
-    def predict(self, adata: AnnData) -> pd.DataFrame:
+    def predict(self, adata: AnnData, how_to_adapt: str = "`model.adapt(adata)`") -> pd.DataFrame:
         """Return `sample`, `prediction`, `lower` and `upper` or `p_<class>`, and the flag `unusual`.
 
         Args:
             adata: A cohort. Without `uns["unit"]`, it is first checked as `read_cohort` does.
                 No sample's answer depends on the others.
+            how_to_adapt: The command that messages offer, if the cohort is shifted.
 
         Raises:
             InputError: If its unit does not convert, or it has too few of the training genes.
         """
         adata = adata if "unit" in adata.uns else read_cohort(adata)
-        given, trained = adata.uns["unit"], self.expression.unit
-        source_g = self._locate_genes(adata)
-        adata, assumed = to_training_unit(adata, trained)
-        starts = range(0, adata.n_obs, _ROWS_AT_ONCE)
-        parts = (
-            [adata]
-            if len(starts) == 1
-            else (take_rows(adata, np.arange(adata.n_obs)[at : at + _ROWS_AT_ONCE]) for at in starts)
+        reference, given = self.reference or stand_in_reference(self.expression), adata.uns["unit"]
+        wanted = self.labs[0].adaptation.unit if self.labs else reference.unit_
+        advice = f"adapt the model to this data with {how_to_adapt}"
+        source_g = locate_genes(reference.genes_, adata)
+        adata, assumed = to_unit(adata, wanted, self.card.unit_is_guess, advice)
+        known_g = np.any([~np.isnan(lab.adaptation.slope_g) for lab in self.labs] or [True], axis=0)
+        self.check_genes(reference, adata, (source_g >= 0) & known_g)
+        shifted, too_far = judge(reference, self.labs, adata, source_g, find_donors(adata).codes)
+
+        parts = np.array_split(np.arange(adata.n_obs), -(-adata.n_obs // _ROWS_AT_ONCE))
+        table = pd.concat(
+            [
+                self._predict_rows(reference, take_rows(adata, rows) if len(parts) > 1 else adata, source_g)
+                for rows in parts
+            ],
+            ignore_index=True,
         )
-        table = pd.concat([self._predict_rows(part, source_g) for part in parts], ignore_index=True)
-        if assumed and table["unusual"].mean() > 0.5:
+        if assumed and (too_far or table["unusual"].mean() > 0.5):
             raise InputError(
-                f"Read as {given}, {table['unusual'].sum()} of {len(table)} samples are unlike the "
-                f"training data ({trained}), so the conversion cannot be trusted: check --unit, and give the "
-                "data as the training data was, or fit the model on this unit."
+                f"Read as {given}, the samples lie further from those that the model knows ({wanted}) than "
+                f"another lab's would, so the conversion cannot be trusted: check --unit, or else {advice}"
             )
+        if shifted:
+            logger.warning(shift_warning(self.card, adata.n_obs, how_to_adapt))
         report = logger.warning if table["unusual"].any() else logger.info
         report(
             "%d of %d samples are unlike the training data (column 'unusual').",
@@ -88,6 +108,23 @@ class Model:
             len(table),
         )
         return table
+
+    def adapt(self, data: Any, target: str | None = None, **options: Any) -> "Model":
+        """Return a copy that is adapted to a cohort. The arguments are those of `bulkrna.adapt`."""
+        from bulkrna.predictor.adapt import adapt  # which needs this module
+
+        return adapt(self, data, target, **options)
+
+    def answer(self, adata: AnnData) -> pd.DataFrame:
+        """Return the method's bare predictions for samples on the training genes, filling in their gaps."""
+        completed, _ = self.expression.complete(adata)
+        return self.card.task_of_model.prediction_columns(predict_table(self.estimator, completed))
+
+    def check_genes(self, reference: Reference, adata: AnnData, present_g: np.ndarray) -> None:
+        """Refuse a cohort that lacks the genes which the method reads."""
+        # No gene is listed for a method that is too slow to probe.
+        probe = None if self.genes.empty else Probe(reference, self.answer, adata.obs)
+        check_overlap(reference, probe, adata, present_g)
 
     def donor_column_in(self, adata: AnnData) -> str | None:
         """Return the column that named the training donors, if the cohort has it under an unusual name."""
@@ -98,47 +135,43 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model atomically, with the weights it needs."""
-        parts = {
-            name: getattr(self, name) for name in ("estimator", "expression", "novelty_limits", "intervals")
+        parts = {name: getattr(self, name) for name in _PARTS}
+        tables = {
+            "provenance": self.provenance.state(),
+            "labelled_for_adapting": self.labelled_for_adapting.state(),
+            "genes": self.genes.to_dict("list"),
         }
-        tables = {"provenance": self.provenance.state(), "genes": self.genes.to_dict("list")}
         write_model_file(Path(path), asdict(self.card), tables, parts)
 
     def __repr__(self) -> str:
         return model_summary(self.card)
 
-    def _locate_genes(self, adata: AnnData) -> np.ndarray:
-        source_g = self.expression.locate(adata)
-        if not sparse.issparse(adata.X):  # an outer join leaves genes that have a name and no value
-            source_g = np.where(np.isnan(np.fmax.reduce(adata.X))[source_g], -1, source_g)
-        overlap, expressed = (
-            self.expression.overlap(source_g),
-            self.expression.normaliser_.get_feature_names_out(),
-        )
-        found = f"The data has {overlap:.1%} of the model's {len(expressed)} expressed genes"
-        if overlap < LEAST_OVERLAP:
-            raise InputError(
-                f"{found}: check that ids such as {some(adata.var_names[:2])} are of the species and kind of "
-                f"{some(expressed[:2])}, or fit again with --genes-of this data."
-            )
-        if overlap < _OVERLAP_WITHOUT_WARNING:
-            logger.warning("%s; the rest are predicted from those. Fitting with --genes-of is better.", found)
-        else:
-            logger.info("%s%s.", found, "; the rest are predicted from those" * (overlap < 1))
-        return source_g
+    def _predict_rows(self, reference: Reference, adata: AnnData, source_g: np.ndarray) -> pd.DataFrame:
+        if not self.labs:
+            genes, uns = pd.DataFrame(index=reference.genes_), {"unit": adata.uns["unit"]}
+            return self._describe(AnnData(values_on(adata, source_g), adata.obs, genes, uns), source_g, None)
+        lab_n, tables = nearest_lab(self.labs, reference, adata, source_g), []
+        for index in np.unique(lab_n):
+            lab, rows = self.labs[index], np.flatnonzero(lab_n == index)
+            corrected = lab.adaptation.corrected(reference, take_rows(adata, rows), source_g)
+            known_g = np.where(np.isnan(lab.adaptation.slope_g), -1, source_g)
+            tables.append(self._describe(corrected, known_g, lab).set_axis(rows))
+        return pd.concat(tables).sort_index()
 
-    def _predict_rows(self, adata: AnnData, source_g: np.ndarray) -> pd.DataFrame:
-        completed, observed_n = self.expression.complete(adata, source_g)
-        novelty_n3 = self.expression.novelty(completed)
-        table = self.card.task_of_model.prediction_columns(predict_table(self.estimator, completed))
+    def _describe(self, adata: AnnData, source_g: np.ndarray, lab: Lab | None) -> pd.DataFrame:
+        lacking_n = lacks_most(adata, source_g >= 0, self.expression.normaliser_.columns_, self.genes)
+        novelty_nm = self.expression.novelty(*self.expression.complete(adata))
+        table = self.answer(adata)
+        if lab is not None:
+            table = lab.adaptation.adjusted(self.card.task_of_model, self.estimator, table)
         if self.intervals is not None:
-            table[["lower", "upper"]] = self.intervals.bounds(table.assign(novelty=novelty_n3[:, 0]))
+            samples = table.assign(novelty=novelty_nm[:, 0])
+            table[["lower", "upper"]] = self.intervals.bounds(samples, lab and lab.widening)
         if self.card.floor is not None:
             table = table.clip(lower=self.card.floor)
         table.insert(0, "sample", adata.obs_names)
-        return table.assign(
-            unusual=(novelty_n3 > self.novelty_limits).any(axis=1) | (observed_n < LEAST_OVERLAP)
-        )
+        limits = self.novelty_limits if lab is None else lab.novelty_limits
+        return table.assign(unusual=is_unusual(novelty_nm, limits) | lacking_n)
 
 
 def load_model(path: str | Path) -> Model:
@@ -152,5 +185,8 @@ def load_model(path: str | Path) -> Model:
         ModelCard(**about),
         **parts,
         provenance=Provenance.from_state(tables["provenance"]),
+        labelled_for_adapting=Provenance.from_state(
+            tables.get("labelled_for_adapting", Provenance().state())
+        ),
         genes=pd.DataFrame(tables["genes"]),
     )

@@ -1,6 +1,7 @@
 """Apply a saved model to a new cohort, and score it there if the truth is known."""
 
 import logging
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from anndata import AnnData
 
 from bulkrna.errors import InputError
 from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
-from bulkrna.keywords import takes
+from bulkrna.keywords import as_tuple, flag_of, takes
 from bulkrna.options import ApplyOptions, PredictOptions, ReadOptions, ValidateOptions
 from bulkrna.predictor.model import Model, load_model
 from bulkrna.reading import read_cohort
@@ -70,10 +71,24 @@ def _predict(options: ApplyOptions) -> tuple[Model, AnnData, pd.DataFrame]:
     estimator = task.at(options.horizons).prepare(model.estimator, isinstance(options, ValidateOptions))
     model = replace(model, estimator=estimator)
     adata = read_cohort(options.data, **options.values_of(ReadOptions))
-    table = model.predict(adata)
+    table = model.predict(adata, _adapt_command(options))
     if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
         logger.warning("%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs)
     return model, adata, table
+
+
+def _adapt_command(options: ApplyOptions) -> str:
+    """Spell the command that would adapt this model to this data, read in the same way."""
+    data, reading = as_tuple(options.data), options.values_of(ReadOptions)
+    given = {name: value for name, value in reading.items() if value is not None and value is not False}
+    values = [item for value in given.values() for item in as_tuple(value) if item is not True]
+    if not all(isinstance(item, str | Path) for item in (options.model, *data, *values)):
+        return "`bulkrna.adapt(model, data)`, or the command `bulkrna adapt MODEL DATA --out NEW_MODEL`"
+    words = ["bulkrna", "adapt", options.model, *data]
+    for name, value in given.items():
+        words += [word for item in as_tuple(value) for word in (flag_of(name), item) if word is not True]
+    words += ["--out", Path(options.model).with_stem(f"{Path(options.model).stem}_adapted")]
+    return f"`{shlex.join(map(str, words))}`"
 
 
 def _check_outputs(out: Path, options: ApplyOptions) -> None:

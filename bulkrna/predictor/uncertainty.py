@@ -7,9 +7,9 @@ import pandas as pd
 
 from bulkrna.cohort.metadata import role_labels
 from bulkrna.evaluation.acceleration import is_clock
+from bulkrna.evaluation.adapting import ADAPTED, prefixed
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.result import Evaluation
-from bulkrna.evaluation.runner import MethodRun
 from bulkrna.predictor.coverage import cross_validated_coverage
 from bulkrna.predictor.expression_model import novelty_limits, novelty_out_of_fold
 from bulkrna.predictor.intervals import Intervals
@@ -18,20 +18,22 @@ from bulkrna.predictor.intervals import Intervals
 def fit_uncertainty(result: Evaluation, seed: int) -> tuple[Intervals | None, np.ndarray, list[object]]:
     """Return the intervals, the limits of novelty, and findings on how often the intervals cover."""
     plan, refit = cast(CVPlan, result.cohort), result.study_refit
-    novelty_n3 = novelty_out_of_fold(plan.adata, plan.folds, seed)
-    across_n3 = None if refit is None else novelty_out_of_fold(plan.adata, refit.plan.folds, seed)
-    limits = novelty_limits(novelty_n3, across_n3)
+    novelty_nm = novelty_out_of_fold(plan.adata, plan.folds, seed)
+    across_nm = None if refit is None else novelty_out_of_fold(plan.adata, refit.plan.folds, seed)
+    limits = novelty_limits(novelty_nm, across_nm)
     if not plan.task.has_intervals:
         return None, limits, []
-    new_donors, new_studies = _errors(plan, result.runs[0], novelty_n3), None
-    if refit is not None and across_n3 is not None:
-        new_studies = _errors(refit.plan, refit.run, across_n3)
+    new_donors, new_studies, adapted = _errors(plan, result.runs[0].scored, novelty_nm), None, None
+    if refit is not None and across_nm is not None:
+        new_studies = _errors(refit.plan, refit.run.scored, across_nm)
+        if (scored := prefixed(refit.run.scored, ADAPTED)) is not None:
+            adapted = _errors(refit.plan, scored, across_nm)
     coverage = cross_validated_coverage(new_donors, new_studies, plan.target.name, is_clock(plan))
-    return Intervals().fit(new_donors, new_studies), limits, list(coverage)
+    return Intervals().fit(new_donors, new_studies, adapted), limits, list(coverage)
 
 
-def _errors(plan: CVPlan, run: MethodRun, novelty_n3: np.ndarray) -> pd.DataFrame:
-    off_axes_n, _, _ = novelty_n3.T
+def _errors(plan: CVPlan, scored: pd.DataFrame, novelty_nm: np.ndarray) -> pd.DataFrame:
+    off_axes_n = novelty_nm[:, 0]
     facts = {
         "truth": plan.target.y,
         "novelty": off_axes_n,
@@ -39,4 +41,4 @@ def _errors(plan: CVPlan, run: MethodRun, novelty_n3: np.ndarray) -> pd.DataFram
         "study": role_labels(plan.adata.obs, "study").to_numpy(),
         "fold": plan.fold_names(),
     }
-    return run.scored[["prediction"]].join(pd.DataFrame(facts))
+    return scored[["prediction"]].join(pd.DataFrame(facts))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.cohort.units import check_unit
+from bulkrna.cohort.units import UNIT_IS_GUESS, check_unit
 from bulkrna.errors import InputError
 from bulkrna.genes.table import GeneTable, hgnc
 from bulkrna.keywords import as_tuple, takes
@@ -56,7 +56,12 @@ def read_cohort(options: ReadCohortOptions) -> AnnData:
     for source, adata in batches:
         adata = drop_non_genes(adata, source, overwrite=overwrite)
         check_sample_names(adata, source)
-        adata.uns["unit"] = unit or stated_unit(adata) or _inferred_unit(adata, source)
+        stated = unit or stated_unit(adata)
+        adata.uns["unit"] = stated or _inferred_unit(adata, source)
+        if not stated and adata.uns["unit"] == "tpm":  # sums of a million may as well be CPM
+            adata.uns[UNIT_IS_GUESS] = True
+        elif unit:
+            adata.uns.pop(UNIT_IS_GUESS, None)
         check_values(adata, source, overwrite=overwrite)
         cohorts[source] = _name_genes(adata, table, options.gene_ids, overwrite)
     adata = line_up(cohorts)

@@ -12,6 +12,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from bulkrna.cohort.matrix import row_chunks
+from bulkrna.cohort.units import UNIT_IS_GUESS
 from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
 from bulkrna.reading.checks import check_sample_names, guess_unit, stated_unit
@@ -21,7 +22,7 @@ from bulkrna.reading.tables.assembly import new_cohort
 
 logger = logging.getLogger(__name__)
 
-_SHARED_FACTS = ("unit", "group", "target", "simulated")
+_SHARED_FACTS = ("unit", UNIT_IS_GUESS, "group", "target", "simulated")
 
 
 @dataclass

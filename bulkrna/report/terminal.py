@@ -62,6 +62,7 @@ def _parts(result: Evaluation) -> list[str | pd.DataFrame]:
     cohort = result.cohort
     parts: list[str | pd.DataFrame] = ["Simulated data."] if cohort.adata.uns.get("simulated") else []
     if result.by_group is not None:
-        parts += [f"{cohort.lead_metric.label} with each {cohort.held_out} held out:"]
+        adapted = " and adapted to" * cohort.adapts
+        parts += [f"{cohort.lead_metric.label} with each {cohort.held_out} held out{adapted}:"]
         parts += [group_table(result, result.by_group), f"Means over {cohort.held_out}:"]
     return [*parts, leaderboard(result), *result.verdict, *result.warnings]

@@ -188,6 +188,20 @@ class Task:
         """Turn estimates of `as_numbers(y)` into a table that the first metric can be scored on."""
         return pd.DataFrame({"prediction": number_nk[:, 0]})
 
+    def label_numbers(self, y: np.ndarray, estimator: Any) -> np.ndarray:
+        """Return `as_numbers` of a few new labels in a fitted estimator's terms. A row of NaN is unused."""
+        return self.as_numbers(y)
+
+    def fit_adjustment(
+        self, truth: np.ndarray, predicted: pd.DataFrame, weight_n: np.ndarray, estimator: Any
+    ) -> np.ndarray | None:
+        """Learn from a new lab's few labelled samples how to correct its `predict_table`s, if at all."""
+        return None
+
+    def adjusted(self, predicted: pd.DataFrame, adjustment: np.ndarray, estimator: Any) -> pd.DataFrame:
+        """Correct each row of a `predict_table` by what `fit_adjustment` returned."""
+        raise NotImplementedError
+
     def truth_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         """Return the target as `predictions.csv` has it."""
         return {"truth": y}

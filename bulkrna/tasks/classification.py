@@ -14,6 +14,7 @@ from bulkrna.errors import InputError, some
 from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.tasks import class_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, class_table, labels_of
+from bulkrna.tasks.class_odds import adjusted_odds, fit_odds
 
 AUROC = Metric("auroc", "AUROC", chance=0.5, bounds=(0, 1))
 BALANCED_ACCURACY = Metric("balanced_accuracy", "Balanced accuracy", bounds=(0, 1))
@@ -116,6 +117,24 @@ class Classification(Task):
 
     def predictions_from(self, y: np.ndarray, number_nk: np.ndarray) -> pd.DataFrame:
         return class_table(np.unique(y), number_nk)
+
+    def label_numbers(self, y: np.ndarray, estimator: Any) -> np.ndarray:
+        is_nc = np.asarray(y)[:, None] == estimator.classes_.astype(str)
+        return np.where(is_nc.any(axis=1, keepdims=True), is_nc, np.nan)
+
+    def fit_adjustment(
+        self, truth: np.ndarray, predicted: pd.DataFrame, weight_n: np.ndarray, estimator: Any
+    ) -> np.ndarray | None:
+        is_nc = np.nan_to_num(self.label_numbers(truth, estimator)) * weight_n[:, None]
+        p_nc = probabilities(estimator.classes_, predicted)
+        return fit_odds(p_nc, is_nc, getattr(estimator, "class_shares_", None))
+
+    def adjusted(self, predicted: pd.DataFrame, adjustment: np.ndarray, estimator: Any) -> pd.DataFrame:
+        p_nc = adjusted_odds(probabilities(estimator.classes_, predicted), adjustment)
+        table = class_table(estimator.classes_, p_nc).set_axis(predicted.index)
+        if (threshold := getattr(estimator, "threshold_", None)) is not None and self.positive is not None:
+            table["prediction"] = _against_rest(table[f"p_{self.positive}"] >= threshold, self.positive)
+        return predicted.assign(**table)
 
     def prediction_columns(self, predicted: pd.DataFrame, y: np.ndarray | None = None) -> pd.DataFrame:
         if y is None:

@@ -22,6 +22,9 @@ _YEARS = r"\s*(?:y|yo|yrs?|years?)?\.?(?: old)?"
 _EXACT = rf"(?i)^({_NUMBER}){_YEARS}$"
 _CAPPED = rf"(?i)^[<>≤≥]?=?\s*({_NUMBER})\s*(?:\+|or older)?{_YEARS}$"
 _MOST_CLASS_CODES = 10
+# By how much the slope of truth on prediction is expected to differ from 1 in another lab.
+_SLOPE_SD = 0.4
+_FEWEST_FOR_A_SLOPE = 5
 # What questionnaires and statistics packages write for "unknown", "refused" or "not applicable".
 _MISSING_CODE = r"-[1-9]|-?(9+[6-9]|9+\.9+|88+|77+|666+)|-(9+0+|10{2,}|1{3,})"
 
@@ -93,6 +96,22 @@ class Regression(Task):
     def metrics_between_studies(self) -> tuple[Metric, ...]:
         # Within one study R² mostly reflects its range of values.
         return (MAE,)
+
+    def fit_adjustment(
+        self, truth: np.ndarray, predicted: pd.DataFrame, weight_n: np.ndarray, estimator: Any
+    ) -> np.ndarray:
+        """Return an intercept and a slope, which few labels move only a little from 0 and 1."""
+        guess_n, n_donors = predicted["prediction"].to_numpy(float), weight_n.sum()
+        centre, bias = (np.average(each, weights=weight_n) for each in (guess_n, truth - guess_n))
+        guess_n, error_n = guess_n - centre, truth - guess_n - bias
+        noise = weight_n @ error_n**2 / max(1, n_donors - 1)
+        steeper = weight_n @ (guess_n * error_n) / (weight_n @ guess_n**2 + noise / _SLOPE_SD**2 + 1e-12)
+        steeper = np.clip(steeper, -0.8, 1) * (n_donors >= _FEWEST_FOR_A_SLOPE)
+        return np.array([bias * n_donors / (n_donors + 1) - steeper * centre, 1 + steeper])
+
+    def adjusted(self, predicted: pd.DataFrame, adjustment: np.ndarray, estimator: Any) -> pd.DataFrame:
+        intercept, slope = adjustment
+        return predicted.assign(prediction=intercept + slope * predicted["prediction"])
 
     def value_range(self, y: np.ndarray) -> list[float]:
         return [float(y.min()), float(y.max())]

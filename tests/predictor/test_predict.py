@@ -60,8 +60,11 @@ def test_a_unit_that_cannot_be_established_or_is_wrong_is_refused(clock, new):
     with pytest.raises(InputError, match="zscore cannot be converted"):
         bulkrna.predict(clock, in_unit(new, (logs - logs.mean(axis=0)) / logs.std(axis=0)))
     lengths = np.random.default_rng(0).lognormal(0, 1, new.n_vars)
-    with pytest.raises(InputError, match="conversion cannot be trusted"):
-        bulkrna.predict(clock, in_unit(new, cpm(new) / lengths, "tpm"))
+    with pytest.raises(InputError, match=r"conversion cannot be trusted.*bulkrna adapt"):
+        bulkrna.predict(clock, in_unit(new, cpm(in_unit(new, new.X / lengths))))
+    # Declared TPM is refused whatever the values look like.
+    with pytest.raises(InputError, match=r"each gene's length.*bulkrna adapt"):
+        bulkrna.predict(clock, in_unit(new, cpm(new), "tpm"))
 
 
 def test_a_model_of_logs_converts_bases_but_not_counts(cohort):

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bulkrna.cohort.metadata import as_labels
+from bulkrna.evaluation.adapting import ADAPTED, UNADAPTED, prefixed
 from bulkrna.evaluation.calls import failed_threshold, recalls
 from bulkrna.evaluation.folds import given_folds
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.runner import MethodRun, run_folds
 from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import FEWEST_SAMPLES_TO_SCORE, scores_within
-from bulkrna.findings import HeldOutScores, StudiesNotRefitted
+from bulkrna.findings import AdaptedScores, HeldOutScores, StudiesNotRefitted
+from bulkrna.options import PlanOptions
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +36,9 @@ def hold_out_studies(
 ) -> tuple[list[object], StudyRefit | None]:
     """Refit a method with studies held out, unless the plan does that already, and say what came of it."""
     studies = plan.studies
+    adapted = _with_and_without_adapting(plan, run.name, run.scored)
     if studies is None or _keeps_whole(plan, studies):
-        return [] if plan.held_out else [StudiesNotRefitted(kept_whole=studies is not None)], None
+        return adapted if plan.held_out else [StudiesNotRefitted(kept_whole=studies is not None)], None
     by_study = plan_by_study(plan, studies)
     if not by_study.folds:
         return [StudiesNotRefitted()], None
@@ -50,7 +54,8 @@ def hold_out_studies(
     missed = failed_threshold(
         plan, replace(refitted, spec=run.spec), studies.to_numpy(), recalls(plan, run.scored)
     )
-    return [found, *missed], StudyRefit(by_study, refitted)
+    adapted = _with_and_without_adapting(by_study, run.name, refitted.scored)
+    return [found, *missed, *adapted], StudyRefit(by_study, refitted)
 
 
 def plan_by_study(plan: CVPlan, studies: pd.Series) -> CVPlan:
@@ -64,7 +69,19 @@ def plan_by_study(plan: CVPlan, studies: pd.Series) -> CVPlan:
         and len(fold.train) >= FEWEST_SAMPLES_TO_SCORE
         and plan.task.can_learn_from(plan.target.y[fold.train])
     ]
-    return replace(plan, folds=folds, fold_column=str(studies.name), unscored=None)
+    unadapted = PlanOptions(**plan.options.values_of(PlanOptions))
+    return replace(
+        plan, options=unadapted, folds=folds, fold_column=str(studies.name), unscored=None, also_adapted=True
+    )
+
+
+def _with_and_without_adapting(plan: CVPlan, method: str, scored: pd.DataFrame) -> list[object]:
+    tables = (prefixed(scored, UNADAPTED), scored) if plan.adapts else (scored, prefixed(scored, ADAPTED))
+    if any(table is None for table in tables):
+        return []
+    group_n = as_labels(plan.adata.obs[plan.fold_column]).to_numpy()
+    before, after = (scores_within(plan, table, group_n) for table in tables)
+    return [AdaptedScores(method, str(plan.fold_column), before, after)] * bool(len(after))
 
 
 def _keeps_whole(plan: CVPlan, studies: pd.Series) -> bool:

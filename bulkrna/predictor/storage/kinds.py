@@ -6,6 +6,8 @@ A row's name is in users' files for good. To change what a class stores, add an 
 from dataclasses import replace
 from typing import Any
 
+from scipy.special import softmax
+
 from bulkrna.predictor.storage.kind import Kind, State, UnloadableError, gained
 
 
@@ -13,6 +15,11 @@ def _with_its_network(encoder: Any) -> State:
     """Take the network along, and name no path on the machine that made the model."""
     state = vars(encoder) | {"path": "", "cache": None, "weights": replace(encoder.weights, paths=())}
     return state | ({"module_": encoder.module()} if "normaliser_" in state else {})
+
+
+def _with_class_shares(state: State) -> State:
+    """Most methods are class-balanced, so that the calibration's biases are the classes' log shares."""
+    return state | ({"class_shares_": softmax(state["bias_"])} if "bias_" in state else {})
 
 
 _INPUT = ("n_features_in_", "feature_names_in_")
@@ -83,7 +90,7 @@ KINDS: dict[str, Kind] = {
     # Methods and strategies
     "pipeline": Kind("sklearn.pipeline:Pipeline", only=()),
     "method": Kind("bulkrna.methods.pipeline:Method", only=()),
-    "calibrated": Kind("bulkrna.methods.calibrated:Calibrated"),
+    "calibrated": Kind("bulkrna.methods.calibrated:Calibrated", upgrades=(_with_class_shares,)),
     "ordered": Kind("bulkrna.methods.ordered:Ordered"),
     "with_covariates": Kind("bulkrna.methods.with_covariates:WithCovariates"),
     "subsampled": Kind("bulkrna.methods.subsampled:Subsampled"),
@@ -109,7 +116,10 @@ KINDS: dict[str, Kind] = {
     "released_kernel": Kind(f"{_RELEASED_STACK}_experts:ReleasedKernel"),
     # What a model holds beside its method
     "expression_model": Kind("bulkrna.predictor.expression_model:ExpressionModel"),
-    "intervals": Kind("bulkrna.predictor.intervals:Intervals"),
+    "intervals": Kind("bulkrna.predictor.intervals:Intervals", upgrades=(gained(adapted_widening_=1.5),)),
+    "reference": Kind("bulkrna.adaptation.reference:Reference"),
+    "adaptation": Kind("bulkrna.adaptation.adaptation:Adaptation"),
+    "lab": Kind("bulkrna.predictor.labs:Lab"),
 }
 
 

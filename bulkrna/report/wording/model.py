@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from bulkrna.adaptation.reference import FEWEST_DONORS
 from bulkrna.findings import NewCohort
 from bulkrna.report.wording.base import Evaluation, Wording, describe, listed
 from bulkrna.report.wording.overview import range_over_groups
@@ -24,14 +25,9 @@ def model_summary(card: Any) -> str:
     ]
     if card.covariates:
         sentences.append(f"It reads {listed(card.covariates, 12)} from the sample sheet.")
-    if card.study_scores:
-        expected = ", ".join(
-            f"{labels[key]} {pd.Series(each).mean():.3f} ({range_over_groups(pd.Series(each))})"
-            for key, each in card.study_scores.items()
-        )
-        sentences.append(f"In a new {card.study_column}, expect {expected}.")
-    else:  # earlier releases kept that score only as a sentence
-        sentences += [sentence for sentence in card.verdict if sentence.startswith("With each ")]
+    if card.adapted_on:
+        sentences.append(_adapted(card))
+    sentences += _expected(card, card.adapted_study_scores if card.adapted_on else card.study_scores)
     if card.scores["scoring"] != f"mean over {card.study_column}":
         doubt = f", but the {note}" if (note := card.scores["note"]) else ""
         sentences.append(
@@ -40,6 +36,50 @@ def model_summary(card: Any) -> str:
     if card.positive:
         sentences.append(f"It predicts {card.positive} from a probability of {card.threshold:.3f}.")
     return " ".join(sentences)
+
+
+def shift_warning(card: Any, n_samples: int, how_to_adapt: str) -> str:
+    """Say that a batch is from a lab that the model does not know, what to expect, and what to do."""
+    whom = "This sample is" if n_samples == 1 else f"These {n_samples} samples are, as a batch,"
+    known = "the samples that the model was adapted to" if card.adapted_on else "the training data"
+    expected = _expected(card, card.study_scores) or [
+        "No study was held out in training, so expect less than its cross-validated score."
+    ]
+    return " ".join(
+        [
+            f"{whom} shifted from {known}, as another lab's would be.",
+            *([] if card.adapted_on else expected),
+            f"With {FEWEST_DONORS} donors or more, correct the shift with {how_to_adapt}",
+        ]
+    )
+
+
+def _expected(card: Any, study_scores: dict[str, list[float]]) -> list[str]:
+    if not study_scores:  # earlier releases kept that score only as a sentence
+        return [sentence for sentence in card.verdict if sentence.startswith("With each ")]
+    labels = card.task_of_model.metric_labels
+    expected = ", ".join(
+        f"{labels[key]} {pd.Series(each).mean():.3f} ({range_over_groups(pd.Series(each))})"
+        for key, each in study_scores.items()
+    )
+    once = " that it is adapted to without labels" * (study_scores is card.adapted_study_scores)
+    return [f"In a new {card.study_column}{once}, expect {expected}."]
+
+
+def _adapted(card: Any) -> str:
+    on = card.adapted_on
+    samples = "simulated samples" if on["simulated"] else "samples"
+    sentence = f"Adapted to {on['samples']} {samples} of {on['donors']} donors ({on['unit']})"
+    if on["data"]:
+        sentence += f" in {listed(on['data'], 2)}"
+    if on["studies"]:
+        sentence += f", each of {len(on['studies'])} studies on its own"
+    sentence += (
+        f", with the labels of {on['labelled_donors']}." if on["labelled_donors"] else ", without labels."
+    )
+    if on["strength"] < 0.5:
+        sentence += " They are like the training data, so their genes are hardly corrected."
+    return sentence
 
 
 @describe.register
@@ -61,6 +101,11 @@ def _new_cohort(found: NewCohort, result: Evaluation) -> Wording:
         notes.append("The cohort was declared unrelated to the training data, so names were not compared.")
     else:
         notes.append("No sample or donor is shared with the training data, going by their names.")
+    if found.n_revealed:
+        warnings.append(
+            f"{found.n_revealed} samples are from donors whose labels the model was adapted with, and are "
+            "left out of the scores."
+        )
     if not cohort.task.can_learn_from(cohort.target.y):
         warnings.append(f"Every sample scored is {cohort.target.y[0]}, so most scores are undefined.")
     if found.n_unusual:

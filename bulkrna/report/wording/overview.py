@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bulkrna.adaptation.reference import FEWEST_DONORS
 from bulkrna.cohort.donors import Clue
 from bulkrna.findings import EncoderOverlap, Signal, Thinned, UnreadOptions
 from bulkrna.keywords import flag_of
@@ -32,12 +33,25 @@ def plan_notes(plan: Any) -> list[str]:
         notes.append(f"One fixed test set of {len(plan.folds[0].test)} samples is scored.")
     if (column := plan.fold_column) is not None:
         notes.append(f"Each of the {len(plan.folds)} values of {column!r} is held out in turn.")
-        if purged := sum(n_samples - len(fold.train) - len(fold.test) for fold in plan.folds):
+        if purged := sum(
+            n_samples - len(fold.train) - len(fold.test) - len(fold.revealed) for fold in plan.folds
+        ):
             notes.append(
                 f"Some donors span values of {column!r}, so {purged} samples (summed over the folds) were "
                 "left out of training while their donor was being tested."
             )
+    if plan.adapts:
+        notes.append(
+            f"Each method is adapted to each held-out {column} {how_adapted(plan)}, unless that has under "
+            f"{FEWEST_DONORS} donors. The scores hold only after `bulkrna adapt`."
+        )
     return notes
+
+
+def how_adapted(plan: Any) -> str:
+    if n_labels := plan.options.adapt_labels if plan.adapts else 0:
+        return f"with the labels of up to {n_labels} donors, who are not scored"
+    return "without its labels"
 
 
 def cohort_note(cohort: Any) -> str:
@@ -122,6 +136,8 @@ def range_over_groups(scores: pd.Series) -> str:
 def _whom(cohort: Any, caveat: str) -> str:
     if not cohort.cross_validated:
         return "in this cohort"
+    if cohort.adapts:
+        return f"in a new {cohort.held_out} that it is adapted to {how_adapted(cohort)}, on average,"
     if cohort.held_out:
         return f"in a new {cohort.held_out}, on average,"
     if caveat:
