@@ -92,7 +92,13 @@ class Batch:
         spread_g = self.anchor[1]
         floor = np.median(spread_g[self.used_g]) / 11
         trust = (1 if self.unit == "zscore" else 0.7) * (self.n_donors - 1) / (self.n_donors + 9)
-        own_g = spread_g / (self.spread_g / self._spread_ratio + floor)
+        seen_g = self.spread_g / self._spread_ratio + floor
+        if self.unit != "zscore":  # in a batch of one class, the label's genes should vary less
+            least_g = (
+                np.sqrt(((spread_g - floor) ** 2 - self.reference.label_variance_g_).clip(min=0)) + floor
+            )
+            spread_g = np.minimum(np.maximum(seen_g, least_g), spread_g)
+        own_g = spread_g / seen_g
         return (own_g.clip(1 / 4, 4) ** trust / self.gain).astype(np.float32)
 
     @cached_property

@@ -54,7 +54,9 @@ class Evidence:
         variance_d += reference.noise_ * np.square(controls_gd).sum(axis=0)
         by_chance = 1 / batch.n_donors
         moved = max(0, np.mean((shift_g @ controls_gd) ** 2 / (variance_d + 1e-9)) - by_chance)
-        doubt = np.sqrt(_LEAST_DOUBT**2 + _SHARE_OF_CONTROLS**2 * moved + by_chance)
+        # Offsets that are each gene's own, as a probe's is, cancel only over many genes.
+        own = np.square(shift_g) @ np.square(weights_gd).sum(axis=1) / max(1, weights_gd.shape[1])
+        doubt = np.sqrt(_LEAST_DOUBT**2 + _SHARE_OF_CONTROLS**2 * moved + own + by_chance)
         return cls(
             score_nd - score_nd.mean(axis=0),
             effect_kg @ weights_gd,

@@ -39,6 +39,7 @@ class Reference(BaseEstimator):
         donors_s_: Each study's donors; `tissue_s_` numbers its tissue.
         spread_g_: The standard deviation within studies. Axes and weights are in this unit.
         effect_kg_: How much each gene rises with each of the label's numbers.
+        label_variance_g_: The part of each gene's variance that is the label's.
         levels_lk_: The label's distinct values if it has few, as classes do; otherwise None.
         label_sd_k_: The standard deviation of the label's numbers.
         axes_gd_: The main axes of variation that is not the label's, with `variance_d_` along each and
@@ -60,6 +61,9 @@ class Reference(BaseEstimator):
         spread_g = within_ng.std(axis=0)
         # The floor keeps a nearly constant gene from looking like the most shifted one.
         self.spread_g_ = spread_g + np.float32(0.1 * np.median(spread_g[self.expressed_g_]) + 1e-6)
+
+        label_kk = within_nk.T @ within_nk / len(within_nk)
+        self.label_variance_g_ = (label_kk @ self.effect_kg_ * self.effect_kg_).sum(axis=0).astype(np.float32)
 
         z_ng = within_ng[:, self.expressed_g_] / self.spread_g_[self.expressed_g_]
         for study in np.unique(study_n):  # or the platform with the widest range would set the axes

@@ -1,6 +1,7 @@
 """Bringing a new cohort to the unit that a model reads."""
 
 import logging
+from enum import Enum, auto
 
 import numpy as np
 from anndata import AnnData
@@ -15,6 +16,14 @@ _BASES = ("log2", "ln", "log10")
 _ROWS_INSPECTED = 200
 # A table that lost its silent genes sums to a little less than a million.
 _PER_MILLION = (0.9e6, 1.01e6)
+
+
+class Trust(Enum):
+    """What a batch's values must show before its conversion is believed."""
+
+    ALWAYS = auto()
+    IF_NEAR = auto()  # no further from the training data than labs are from each other
+    IF_UNSHIFTED = auto()  # nothing else could tell a wrong base or offset from another lab
 
 
 def as_linear_if_established(adata: AnnData) -> AnnData:
@@ -32,8 +41,8 @@ def as_linear_if_established(adata: AnnData) -> AnnData:
     return adata
 
 
-def to_unit(adata: AnnData, wanted: str, wanted_is_guess: bool, advice: str) -> tuple[AnnData, bool]:
-    """Convert a cohort, and say whether that took an assumption which only the values can confirm.
+def to_unit(adata: AnnData, wanted: str, wanted_is_guess: bool, advice: str) -> tuple[AnnData, Trust]:
+    """Convert a cohort, and say how far that can be trusted.
 
     Args:
         wanted_is_guess: The model's unit was told from the values.
@@ -45,21 +54,23 @@ def to_unit(adata: AnnData, wanted: str, wanted_is_guess: bool, advice: str) -> 
     unit = adata.uns["unit"]
     if "ct" in (unit, wanted) or "zscore" in (unit, wanted):
         if unit == wanted:
-            return adata, False
+            return adata, Trust.ALWAYS
     elif wanted in LINEAR_UNITS:
+        per_million = "cpm" if wanted == "counts" else wanted
         if unit == "log" and (adata := as_linear_if_established(adata)).uns["unit"] == "log":
             raise InputError(
                 "The values are logarithms of an unknown base, and a wrong base shifts every prediction: "
                 f"pass --unit log2, ln or log10 if they were sequenced, or else {advice}"
             )
         if adata.uns["unit"] in _BASES:
-            per_million = "cpm" if wanted == "counts" else wanted
-            return _with_values(adata, _unlog(dense(adata.X), unit), per_million), True
+            x_ng = _unlog(dense(adata.X), unit)
+            trust = Trust.IF_NEAR if _linear_kind(x_ng[:_ROWS_INSPECTED]) else Trust.IF_UNSHIFTED
+            return _with_values(adata, x_ng, per_million), trust
         unit = adata.uns["unit"]
         if convertible(unit, wanted):
-            return adata, False
+            return adata, Trust.ALWAYS
         if adata.uns.get(UNIT_IS_GUESS) or (wanted == "tpm" and wanted_is_guess):
-            return _with_values(adata, adata.X, "cpm" if wanted == "counts" else wanted), True
+            return _with_values(adata, adata.X, per_million), Trust.IF_NEAR
         raise InputError(
             f"The model reads {wanted}, and {unit} differs from that by each gene's length: correct --unit "
             f"if it is wrong, or else {advice}"
@@ -71,7 +82,7 @@ def to_unit(adata: AnnData, wanted: str, wanted_is_guess: bool, advice: str) -> 
                 f"{advice}"
             )
         factor = 1.0 if wanted == "log" else LOG_FACTORS[unit] / LOG_FACTORS[wanted]
-        return _with_values(adata, adata.X * np.float32(factor), wanted), True
+        return _with_values(adata, adata.X * np.float32(factor), wanted), Trust.IF_NEAR
     depth = " of an unknown depth" * (wanted in LOG_FACTORS and unit in LINEAR_UNITS)
     raise InputError(
         f"The model reads {wanted} values{depth}, to which {unit} cannot be converted: correct --unit if it "

@@ -17,7 +17,7 @@ from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError
 from bulkrna.predictor.card import ModelCard
-from bulkrna.predictor.conversion import to_unit
+from bulkrna.predictor.conversion import Trust, to_unit
 from bulkrna.predictor.expression_model import ExpressionModel, is_unusual
 from bulkrna.predictor.intervals import Intervals
 from bulkrna.predictor.labs import Lab, nearest_lab
@@ -81,7 +81,7 @@ class Model:
         wanted = self.labs[0].adaptation.unit if self.labs else reference.unit_
         advice = f"adapt the model to this data with {how_to_adapt}"
         source_g = locate_genes(reference.genes_, adata)
-        adata, assumed = to_unit(adata, wanted, self.card.unit_is_guess, advice)
+        adata, trust = to_unit(adata, wanted, self.card.unit_is_guess, advice)
         known_g = np.any([~np.isnan(lab.adaptation.slope_g) for lab in self.labs] or [True], axis=0)
         self.check_genes(reference, adata, (source_g >= 0) & known_g)
         shifted, too_far = judge(reference, self.labs, adata, source_g, find_donors(adata).codes)
@@ -94,10 +94,11 @@ class Model:
             ],
             ignore_index=True,
         )
-        if assumed and (too_far or table["unusual"].mean() > 0.5):
+        too_far |= table["unusual"].mean() > 0.5 or (shifted and trust is Trust.IF_UNSHIFTED)
+        if too_far and trust is not Trust.ALWAYS:
             raise InputError(
-                f"Read as {given}, the samples lie further from those that the model knows ({wanted}) than "
-                f"another lab's would, so the conversion cannot be trusted: check --unit, or else {advice}"
+                f"Read as {given}, the samples lie too far from those that the model knows ({wanted}), "
+                f"so the conversion cannot be trusted: check --unit, or else {advice}"
             )
         if shifted:
             logger.warning(shift_warning(self.card, adata.n_obs, how_to_adapt))

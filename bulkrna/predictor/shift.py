@@ -41,7 +41,9 @@ def judge(
     # A wrong log base stretches the range from low to high genes. The constant suits ratios, which have none.
     range_s = np.sqrt(np.vstack([batch.mean_g, means_sg])[:, batch.used_g].var(axis=1) + 0.25)
     stretched = np.abs(np.log(range_s[1:] / range_s[0])).min() > np.log(_MOST_STRETCH)
-    too_far = batch.distance_from(means_sg) > farthest or (stretched and farthest <= _FARTHEST_ON_ONE_PLATFORM)
+    too_far = batch.distance_from(means_sg) > farthest or (
+        stretched and farthest <= _FARTHEST_ON_ONE_PLATFORM
+    )
     return shifted, shifted and too_far
 
 

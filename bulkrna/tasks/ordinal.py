@@ -94,7 +94,9 @@ class Ordinal(Classification):
     def label_numbers(self, y: np.ndarray, estimator: Any) -> np.ndarray:
         return self.as_numbers(y)
 
-    def fit_adjustment(self, truth: np.ndarray, predicted: pd.DataFrame, weight_n: np.ndarray, estimator: Any) -> None:
+    def fit_adjustment(
+        self, truth: np.ndarray, predicted: pd.DataFrame, weight_n: np.ndarray, estimator: Any
+    ) -> None:
         """Labels have moved the genes along the grades already, which keeps the grades in their order."""
 
     def predicted_numbers(self, y: np.ndarray, predicted: pd.DataFrame) -> np.ndarray:
