@@ -12,8 +12,9 @@ from bulkrna.adaptation.adaptation import Adaptation, Labels
 from bulkrna.adaptation.batch import Batch
 from bulkrna.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.cohort.conditions import meets
+from bulkrna.cohort.donors import infer_donors
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.metadata import find_donors, resolve_column
+from bulkrna.cohort.metadata import resolve_column
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.units import UNIT_IS_GUESS
 from bulkrna.errors import InputError, some
@@ -51,7 +52,8 @@ def adapt(options: AdaptOptions) -> Model:
     adata = read_cohort(options.data, **options.values_of(ReadOptions))
     adata = as_linear_if_established(take_rows(adata, np.flatnonzero(meets(adata.obs, options.where))))
     group = options.group or model.donor_column_in(adata)
-    target, donors = _target_in(adata, model, options), find_donors(adata, group)
+    target = _target_in(adata, model, options)
+    donors = infer_donors(adata, target.columns, group)
     cohort = labelled_cohort(adata, np.arange(adata.n_obs), target, donors, options)
     reference = model.reference or labelled_stand_in(model.expression, model.answer, cohort.adata.obs)
 

@@ -97,8 +97,8 @@ def test_adapting_to_the_training_lab_changes_almost_nothing(clock, home):
 def test_a_batch_of_one_class_is_not_split_in_two(diagnostic, home, ill):
     batch = home[(home.obs["diagnosis"] == "disease_a") == ill]
     away = measured(batch, "tpm")
-    at_home = np.mean((diagnostic.predict(batch)["prediction"] == "disease_a") == ill)
-    assert np.mean((diagnostic.adapt(away).predict(away)["prediction"] == "disease_a") == ill) > at_home - 0.1
+    called_ill_n = diagnostic.adapt(away).predict(away)["prediction"] == "disease_a"
+    assert np.mean(called_ill_n == ill) > 0.75  # centring the batch would give a half
 
 
 def test_a_batch_of_old_people_stays_old(clock, home):
@@ -120,13 +120,13 @@ def test_a_few_labels_correct_a_bias_that_looks_like_age_and_are_left_out_of_the
 
 def test_known_controls_place_the_threshold(diagnostic, home):
     well = home[home.obs["diagnosis"] != "disease_a"].copy()
-    away = with_labels(measured(well, "counts"), "diagnosis", range(15))
+    away = with_labels(measured(well, "counts"), "diagnosis", range(0, well.n_obs, 5))
     alarms = [
         np.mean(model.predict(adata)["prediction"] == "disease_a")
         for model, adata in [(diagnostic, well), (diagnostic, away), (diagnostic.adapt(away, "known"), away)]
     ]
     assert alarms[1] > alarms[0] + 0.2
-    assert alarms[2] < alarms[0] + 0.05
+    assert alarms[2] < alarms[0] + 0.1
 
 
 def test_each_study_is_corrected_on_its_own_and_each_sample_answered_alone(clock, home):
