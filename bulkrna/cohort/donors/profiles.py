@@ -35,7 +35,7 @@ def profiles(adata: AnnData) -> tuple[np.ndarray, float]:
     # A sample's overall level is its depth, or its array's brightness.
     z_ng -= known_ng * z_ng.mean(axis=1, keepdims=True)
     z_ng /= (scale_g := z_ng.std(axis=0).clip(min=1e-6))
-    spread = _USUAL_SPREAD if unit == "zscore" else np.median(scale_g) * LOG_FACTORS.get(unit, 1)
+    spread = _USUAL_SPREAD if unit == "zscore" else np.median(scale_g) * abs(LOG_FACTORS.get(unit, 1))
     return z_ng.clip(-_BOUND, _BOUND, out=z_ng), float(spread)
 
 
