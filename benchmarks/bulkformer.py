@@ -1,6 +1,6 @@
 """Time BulkFormer's embedding against the same model built from performer-pytorch and PyG.
 
-Both get the same random weights, graph and samples. Each side runs in a fresh process, so that its
+Both get the same random weights, graph, samples and precision. Each side runs in a fresh process, so that its
 peak memory is its own. Needs the `benchmarks` extra, and Linux for the CPU's memory figures.
 """
 
@@ -28,7 +28,7 @@ from bulkrna.networks.hardware import has_fast_bfloat16
 from bulkrna.networks.losses.masked_mse import masked_mse
 
 EDGES_PER_GENE = 20
-SIDES = ("reference", "float32", "bfloat16")
+SIDES = ("reference_float32", "float32", "reference_bfloat16", "bfloat16")
 
 
 def measure(side: str, args: argparse.Namespace) -> dict[str, Any]:
@@ -44,12 +44,11 @@ def measure(side: str, args: argparse.Namespace) -> dict[str, Any]:
 
     model = Reference(edges, weights, args.genes, args.width, args.blocks, args.layers)
     parameters = sum(parameter.numel() for parameter in model.parameters())
-    if side != "reference":
+    is_reference, mixed = side.startswith("reference"), side.endswith("bfloat16")
+    if not is_reference:
         model = build_network(rename(model.state_dict()), edges, weights, "The reference")
     model.to(args.device).train(args.training)
     optimiser = torch.optim.AdamW(model.parameters())
-    # On a GPU the reference gets mixed precision too, as anyone would give it.
-    mixed = args.device != "cpu" if side == "reference" else side == "bfloat16"
 
     def work(rows: slice) -> Tensor:
         given_ng = x_ng[rows].masked_fill(masked_ng[rows], MISSING)
@@ -60,10 +59,10 @@ def measure(side: str, args: argparse.Namespace) -> dict[str, Any]:
             if not args.training:
                 return (
                     model(given_ng)[1][:, pooled].mean(1)
-                    if side == "reference"
+                    if is_reference
                     else model.embed(given_ng, pooled)
                 )
-            predicted_ng = model(given_ng)[0] if side == "reference" else model(given_ng)
+            predicted_ng = model(given_ng)[0] if is_reference else model(given_ng)
             loss = masked_mse(predicted_ng, x_ng[rows], masked_ng[rows])
         loss.backward()
         optimiser.step()
@@ -123,22 +122,22 @@ def main() -> None:
     for side in sides:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             result = results[side] = process.submit(measure, side, args).result()
-        print(f"{side:>9}: {result['seconds']:7.2f} s a sample, {result['megabytes']:6.0f} MB", flush=True)
+        print(f"{side:>18}: {result['seconds']:7.2f} s a sample, {result['megabytes']:6.0f} MB", flush=True)
 
-    reference, full, default = results["reference"], results["float32"], results[sides[-1]]
+    ratios, memory_shares = {}, []
+    for precision in sides[1::2]:
+        ours, reference = results[precision], results[f"reference_{precision}"]
+        ratios[f"{precision}_ratio"] = round(reference["seconds"] / ours["seconds"], 2)
+        memory_shares.append(ours["megabytes"] / reference["megabytes"])
     figures = {
-        "parameters": reference["parameters"],
+        "parameters": results["float32"]["parameters"],
         "threads": torch.get_num_threads(),
-        **{
-            f"{side}_{key}": round(results[side][key], 3)
-            for key in ("seconds", "megabytes")
-            for side in sides
-        },
-        "ratio": round(reference["seconds"] / default["seconds"], 2),
-        "float32_ratio": round(reference["seconds"] / full["seconds"], 2),
-        "memory_share": round(max(full["megabytes"], default["megabytes"]) / reference["megabytes"], 3),
-        "float32_error": largest_error(full["outputs"], reference["outputs"]),
-        "default_error": largest_error(default["outputs"], full["outputs"]),
+        **{f"{side}_{key}": round(results[side][key], 3) for key in ("seconds", "megabytes") for side in sides},
+        "ratio": min(ratios.values()),
+        **ratios,
+        "memory_share": round(max(memory_shares), 3),
+        "float32_error": largest_error(results["float32"]["outputs"], results["reference_float32"]["outputs"]),
+        "default_error": largest_error(results[sides[-1]]["outputs"], results["float32"]["outputs"]),
     }
     print(json.dumps(figures))
 

@@ -29,6 +29,7 @@ SHORTENED = {
     "cohorts.py": "--cohorts cohorts --only age_blood",
     "leaks.py": "--cohorts cohorts --methods ridge --seeds 1",
     "leaks.py margin": "--cases age_blood",
+    "encoders.py": "--cohorts cohorts --only age_blood --objectives mgm --labels 20",
     "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
     "predictor.py": "--cohorts cohorts --method ridge",
     "pretrain.py": "--genes 50 --steps 2 --epochs 2",

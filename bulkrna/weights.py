@@ -10,6 +10,7 @@ from typing import Any
 
 from safetensors import safe_open
 
+from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError, UnavailableError
 from bulkrna.files import sha256_of
 
@@ -53,6 +54,17 @@ class Weights:
                 "them there, or fit again with other weights."
             )
         return paths[0 if task == "regression" else -1]
+
+    def provenance(self) -> Provenance:
+        """Return the real samples and donors that in-context weights were continued on, if any."""
+        seen = Provenance()
+        for path in self.paths:
+            if path.suffix == ".safetensors" and path.is_file():
+                with safe_open(path, framework="numpy") as file:
+                    record = json.loads((file.metadata() or {}).get("bulkrna", "{}"))
+                if "provenance" in record:
+                    seen |= Provenance.from_state(record["provenance"])
+        return seen
 
 
 def resolve_weights(choice: "str | Path | Weights | None" = None) -> Weights:

@@ -24,3 +24,25 @@ jobs:
             3.x
             3.11
       - run: bash .ci/run
+
+  # These have not yet been run. They load XGBoost and torch in one process, which is reported to crash on macOS.
+  smoke:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - if: runner.os == 'macOS'
+        run: brew install libomp
+      - run: pip install .
+      - run: bulkrna demo --out demo
+      - run: bulkrna evaluate demo/cohort.h5ad --target age --methods mlp,xgboost,tabpfn --weights bundled --out both
+      - run: bulkrna fit demo/cohort.h5ad --target age --weights bundled --out clock.model
+      - run: bulkrna predict clock.model demo/corpus.h5ad --out predictions.csv
+      - run: bulkrna train fit --config configs/pfn.yaml --trainer.max_steps 2 --data.validation_batches 2

@@ -3,36 +3,35 @@
 import numpy as np
 import torch
 
+from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.modules.vae import VAE
 from bulkrna.networks.hardware import seeded
 from bulkrna.prior.samples import ExpressionTable, standardised
 from bulkrna.training.checkpoints import load_module
-from bulkrna.training.corpus import open_corpus
+from bulkrna.training.scaling import ScaledCorpus, fit_normaliser
+from bulkrna.training.united import open_united
 
 
 class CorpusRows(ExpressionTable):
-    """Real samples, given invented labels. The sample sheet is never read.
+    """Real samples, given invented labels. The sample sheet only says whom to record as seen.
 
     Args:
-        path: Expression data in any form that `bulkrna evaluate` reads.
+        path: Files or folders of expression data, as for `AnnDataModule`.
         unit: The unit of its values, if it is not to be inferred.
         n_genes: Keep this many of the most variable genes.
         n_samples: Keep a random choice of at most this many samples, so that a large corpus fits in memory.
     """
 
     def __init__(
-        self, path: str, unit: str | None = None, n_genes: int = 5000, n_samples: int = 20_000
+        self, path: str | list[str], unit: str | None = None, n_genes: int = 5000, n_samples: int = 20_000
     ) -> None:
-        corpus = open_corpus(path, unit=unit)
+        corpus = open_united(path, unit=unit)
         rows = np.sort(np.random.default_rng(0).permutation(corpus.sheet.n_obs)[:n_samples])
-        normaliser = Normaliser(n_genes=n_genes)
-        for chunk in corpus.chunks(rows):
-            normaliser.partial_fit(corpus.read(chunk))
-        super().__init__(
-            np.vstack([normaliser.transform(corpus.read(chunk)) for chunk in corpus.chunks(rows)])
-        )
+        scaled = ScaledCorpus(corpus, fit_normaliser(Normaliser(n_genes=n_genes), corpus, rows), rows)
+        super().__init__(np.nan_to_num(np.vstack([scaled.read(chunk) for chunk in corpus.chunks(rows)]), copy=False))
+        self.provenance = Provenance.of(corpus.sheet[rows])
 
 
 class VAERows(ExpressionTable):
@@ -47,6 +46,7 @@ class VAERows(ExpressionTable):
         vae = load_module(path)
         if not isinstance(vae, VAE):
             raise InputError(f"{path} holds a {vae.name} encoder, which cannot draw samples: give a VAE.")
+        self.provenance = vae.provenance
         with seeded(0), torch.no_grad():
             mean_ng = vae.decode(torch.randn(n_samples, vae.latent_width))
             # The decoder gives means. Genes were standardised, so the variance it leaves is their noise.

@@ -8,13 +8,16 @@ import numpy as np
 import pytest
 import torch
 
+import bulkrna
 from bulkrna.errors import InputError
 from bulkrna.heads.tabflex import TabFlexClassifier
 from bulkrna.heads.tabpfn import TabPFNHeadClassifier, TabPFNHeadRegressor
 from bulkrna.training import cli
 from bulkrna.training.checkpoints import BEST, load_module
-from bulkrna.weights import BUNDLED, read_weights
+from bulkrna.weights import BUNDLED, read_weights, resolve_weights
 from tests.pretraining import ROOT, logged, saved, train
+
+HOME = "bulkrna.training.pfn_weights"
 
 
 def pfn_args(folder, *extra, configs=("pfn",), steps=4):
@@ -128,3 +131,17 @@ def test_a_vae_supplies_rows_with_the_corpus_correlations(cohort, tmp_path):
     real = load_module(tmp_path / BEST).normaliser.transform(cohort)
     pairs = np.triu_indices(real.shape[1], 1)
     assert np.corrcoef(np.corrcoef(rows.T)[pairs], np.corrcoef(real.T)[pairs])[0, 1] > 0.3
+
+
+def test_continued_weights_record_whom_they_saw_and_their_scores_say_so(cohort, tmp_path):
+    start = "bundled"
+    for name, rows in {"first": slice(0, 30), "second": slice(30, 60)}.items():
+        options = (f"--data.source.path={saved(cohort[rows].copy(), tmp_path / f'{name}.h5ad')}",)
+        options += (f"--trainer.callbacks=[{{class_path: {HOME}.StartFrom, init_args: {{path: '{start}'}}}}, {HOME}.ExportWeights]",)
+        cli.train(pfn_args(tmp_path / name, *options, configs=("pfn", "pfn_continue"), steps=1))
+        start = str(tmp_path / name / "weights")
+    assert resolve_weights(start).provenance().seen_samples(cohort).tolist() == [True] * 60 + [False] * 30
+    result = bulkrna.evaluate(cohort, "age", methods="pca_tabpfn,ridge", weights=start, folds=2, audit=False, report=False)
+    donors = cohort.obs["donor"][:60].nunique()
+    assert {run.name: run.note for run in result.runs} == {"pca_tabpfn": f"weights saw {donors} of 60 donors", "ridge": ""}
+    assert "has seen 60 of these 90 samples" in str(result)
