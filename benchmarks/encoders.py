@@ -64,7 +64,7 @@ def measure(adata: AnnData, args: argparse.Namespace) -> dict[str, float]:
             method = bulkrna.make_method(f"{objective}_ridge", task)
             encoder = method[0].fit(known, groups=donor_n[train])
             modules = {objective: encoder.module_}
-            if objective == args.objectives[0]:  # all objectives start alike
+            if objective == args.objectives[0]:  # the others start at the same components
                 modules["start"] = encoder.module_.untrained()
             x_ng = encoder.normaliser_.transform(known)
             new = {kind: encoder.normaliser_.transform(cohort) for kind, cohort in unseen.items()}

@@ -1,5 +1,7 @@
 """Random forests and XGBoost, with settings that follow the size of the table."""
 
+import importlib
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -73,10 +75,9 @@ class _Forest(_Trees):
 
 class _Boosting(_Trees):
     def _build(self, n_samples: int, n_columns: int) -> Any:
-        from xgboost import XGBClassifier, XGBRegressor
-
+        xgboost = _xgboost()
         large = n_samples > 10_000
-        return (XGBClassifier if is_classifier(self) else XGBRegressor)(
+        return (xgboost.XGBClassifier if is_classifier(self) else xgboost.XGBRegressor)(
             n_estimators=self.n_trees,
             learning_rate=0.1 if large else 0.04,
             max_depth=7 if large else 4,
@@ -91,11 +92,18 @@ class _Boosting(_Trees):
         return np.frombuffer(fitted.get_booster().save_raw("ubj"), np.uint8)
 
     def _from_trees(self, x_ng: np.ndarray) -> np.ndarray:
-        from xgboost import Booster
-
-        output_nc = Booster(model_file=bytearray(self.trees_)).inplace_predict(x_ng).reshape(len(x_ng), -1)
+        booster = _xgboost().Booster(model_file=bytearray(self.trees_))
+        output_nc = booster.inplace_predict(x_ng).reshape(len(x_ng), -1)
         two_classes = is_classifier(self) and output_nc.shape[1] == 1
         return np.hstack([1 - output_nc, output_nc]) if two_classes else output_nc
+
+
+def _xgboost() -> Any:
+    """On macOS, XGBoost's OpenMP is reported to crash beside torch's if it loads first or starts threads."""
+    if sys.platform == "darwin":
+        importlib.import_module("torch")
+        importlib.import_module("xgboost").set_config(nthread=1)
+    return importlib.import_module("xgboost")
 
 
 class ForestRegressor(_TreeRegressor, _Forest):

@@ -11,11 +11,12 @@ from bulkrna.errors import InputError
 from bulkrna.modules.base import check_share
 from bulkrna.modules.batch import AnyBatch
 from bulkrna.modules.dense import DenseObjective, Network
-from bulkrna.networks.components import ComponentEncoder
+from bulkrna.networks.components import ExtendedComponents
 from bulkrna.networks.losses.info_nce import info_nce
 from bulkrna.networks.mlp import mlp
 
 _TEMPERATURES = {"pca": 0.5, "paper": 0.1}
+_MOST_CANDIDATES = 16_384
 
 
 class Contrastive(DenseObjective):
@@ -23,14 +24,15 @@ class Contrastive(DenseObjective):
 
     With the paper's network both views are of one sample. Components already tell such pairs from the
     rest, so there the second view is of a neighbour (Dwibedi et al., 2021), which teaches the network
-    the clusters that no straight axis shows. The arguments not listed here are those of `DenseObjective`.
+    the clusters that no straight axis shows. They take a tenth of the embedding's width.
+    The arguments not listed here are those of `DenseObjective`.
 
     Args:
         noise: Standard deviation of the Gaussian noise added to each value.
         gene_dropout: Probability that a value becomes 0, the gene's training mean.
         scaling: The range of the one factor that multiplies a whole view.
         temperature: InfoNCE's temperature: by default 0.5 for pca and 0.1 for paper.
-        neighbours: For pca, draw the second view from this many nearest of up to 4,096 training samples.
+        neighbours: For pca, draw the second view from this many nearest of up to 16,384 training samples.
             0 takes the sample itself.
     """
 
@@ -56,17 +58,27 @@ class Contrastive(DenseObjective):
             raise InputError(f"Need temperature > 0 and neighbours >= 0, not {temperature}, {neighbours}.")
         self.gene_dropout = check_share("gene_dropout", gene_dropout)
         self.noise, self.scaling, self.neighbours = noise, scaling, neighbours
+        self.n_added = max(2, width // 10)
+        if network == "pca" and width <= self.n_added:
+            raise InputError(f"This objective needs a width of 3 or more, not {width}.")
 
     def build_paper(self, n_genes: int) -> None:
         self.encoder = mlp([n_genes, *self.hidden, self.width], "batch", self.dropout)
 
+    def component_encoder(self, n_genes: int, n_components: int, n_spare: int) -> ExtendedComponents:
+        return ExtendedComponents(
+            n_genes, n_components, n_spare, self.width, self.hidden, self.dropout, self.n_added
+        )
+
     def observe(self, training: Iterable[AnyBatch], study_n: Tensor | None) -> None:
-        if self.neighbours and isinstance(self.encoder, ComponentEncoder):
-            rows_mg = spread_sample(batch.x_ng.float().cpu().numpy() for batch in training).to(self.device)
-            self.observed = {"rows_mg": rows_mg, "direction_mk": self._directions(rows_mg)}
+        if self.neighbours and isinstance(encoder := self.encoder, ExtendedComponents):
+            scores = (
+                encoder.project(batch.x_ng.to(encoder.axes_gk)).float().cpu().numpy() for batch in training
+            )
+            self.observed = {"score_mk": spread_sample(scores, _MOST_CANDIDATES)}
 
     def embed(self, x_ng: Tensor) -> Tensor:
-        if isinstance(self.encoder, ComponentEncoder):  # a sample's distance from the mean is information
+        if isinstance(self.encoder, ExtendedComponents):  # a sample's distance from the mean is information
             return super().embed(x_ng)
         return functional.normalize(self.encoder(x_ng).float(), dim=1)
 
@@ -76,26 +88,26 @@ class Contrastive(DenseObjective):
         view_ng *= torch.rand_like(x_ng).ge_(self.gene_dropout)
         return view_ng.mul_(x_ng.new_empty(len(x_ng), 1).uniform_(*self.scaling))
 
-    def partners(self, x_ng: Tensor) -> Tensor:
-        """Return, for each row, the sample that its second view is made from."""
-        if not self.observed:
-            return x_ng
-        rows_mg, direction_mk = (self.observed[name].to(x_ng.device) for name in ("rows_mg", "direction_mk"))
+    def neighbours_of(self, score_nk: Tensor) -> Tensor:
+        """Draw for each row the scores of one of its nearest training samples, by cosine."""
+        score_mk = self.observed["score_mk"] = self.observed["score_mk"].to(score_nk.device)
         # A training sample is its own nearest, so that one is passed over.
         skipped = int(self.training)
-        count = min(skipped + self.neighbours, len(rows_mg))
-        nearest_nj = (self._directions(x_ng) @ direction_mk.T).topk(count).indices
-        drawn_n1 = torch.randint(skipped, count, (len(x_ng), 1), device=x_ng.device)
-        return rows_mg[nearest_nj.gather(1, drawn_n1)[:, 0]].to(x_ng.dtype)
+        count = min(skipped + self.neighbours, len(score_mk))
+        nearest_nj = (
+            (score_nk.float() @ score_mk.T / score_mk.norm(dim=1).clamp(min=1e-6)).topk(count).indices
+        )
+        drawn_n1 = torch.randint(skipped, count, (len(score_nk), 1), device=score_nk.device)
+        return score_mk[nearest_nj.gather(1, drawn_n1)[:, 0]].to(score_nk.dtype)
 
     def losses(self, x_ng: Tensor, measured_ng: Tensor | None = None) -> dict[str, Tensor]:
-        pairs_ng = torch.cat([x_ng, self.partners(x_ng)])
-        views_ng = self.augment(pairs_ng)
-        if measured_ng is not None:  # an unmeasured value is exactly 0, and gets no noise
-            views_ng *= pairs_ng != 0
-        first_nd, second_nd = self.encoder(views_ng).chunk(2)
+        n_copies = 1 if self.observed else 2
+        views = self.augment(x_ng.repeat(n_copies, 1))
+        if measured_ng is not None:
+            views *= measured_ng.repeat(n_copies, 1)
+        if isinstance(self.encoder, ExtendedComponents):
+            views = self.encoder.project(views)
+        if self.observed:
+            views = torch.cat([views, self.neighbours_of(views)])
+        first_nd, second_nd = self.encoder(views).chunk(2)
         return {"loss": info_nce(first_nd, second_nd, self.temperature)}
-
-    def _directions(self, x_ng: Tensor) -> Tensor:
-        axes_gk: Tensor = self.encoder.axes_gk  # type: ignore[assignment]
-        return functional.normalize((x_ng.to(axes_gk) @ axes_gk).float(), dim=1)

@@ -11,7 +11,7 @@ from bulkrna.errors import InputError
 from bulkrna.features.streamed_axes import streamed_axes
 from bulkrna.modules.base import EncoderModule, check_share
 from bulkrna.modules.batch import AnyBatch, measured_in
-from bulkrna.networks.components import ComponentEncoder
+from bulkrna.networks.components import ComponentEncoder, OnFixedAxes
 
 Network = Literal["pca", "paper"]
 
@@ -21,7 +21,7 @@ _LEARNING_RATES = {"pca": 1e-3, "paper": 5e-4}
 
 
 class DenseObjective(EncoderModule):
-    """An objective for either a `ComponentEncoder` or the paper's deep network.
+    """An objective for either an encoder that starts at the principal components, or the paper's deep network.
 
     Args:
         width: The embedding's width.
@@ -29,7 +29,12 @@ class DenseObjective(EncoderModule):
         dropout: Probability of dropping a hidden unit.
         learning_rate: AdamW's step size. By default 1e-3 for pca, and 5e-4 for paper.
         network: pca starts at the training rows' principal components; paper starts at random.
+
+    Attributes:
+        n_added: How much of the width `component_encoder` needs for other things than components.
     """
+
+    n_added = 0
 
     def __init__(
         self,
@@ -48,16 +53,20 @@ class DenseObjective(EncoderModule):
         self.width, self.network = width, network
         self.hidden = list(_HIDDEN_WIDTHS[network] if hidden is None else hidden)
         self.dropout = check_share("dropout", dropout)
-        # The arguments of `ComponentEncoder.start_at`, from `prepare` until `build`.
+        # The arguments of `OnFixedAxes.start_at`, from `prepare` until `build`.
         self._start: tuple[Tensor, Tensor, Tensor] | None = None
-        self._n_components, self._n_spare = width, 0
+        self._n_components, self._n_spare = 0, 0
 
     def build_paper(self, n_genes: int) -> None:
         """Create the paper's encoder and any other network."""
         raise NotImplementedError
 
+    def component_encoder(self, n_genes: int, n_components: int, n_spare: int) -> OnFixedAxes:
+        """Return the encoder for the pca network."""
+        return ComponentEncoder(n_genes, n_components, n_spare, self.width, self.hidden, self.dropout)
+
     def build_on_components(self, n_genes: int, n_components: int) -> None:
-        """Create any network that goes with a `ComponentEncoder`."""
+        """Create any network that goes with that encoder."""
 
     def losses(self, x_ng: Tensor, measured_ng: Tensor | None = None) -> dict[str, Tensor]:
         """Return the loss and its parts, counting only the values that `measured_ng` marks."""
@@ -74,11 +83,11 @@ class DenseObjective(EncoderModule):
     def prepare(self, training: Iterable[AnyBatch], validation: Iterable[AnyBatch]) -> None:
         if self.network == "paper":
             return
-        axes_gk, spread_k = streamed_axes(map(_values, training), self.width)
+        axes_gk, spread_k = streamed_axes(map(_values, training), self.width - self.n_added)
         spare_gs = axes_gk[:, :0]
         # A small cohort leaves columns free. They get what only the validation rows span, which the
         # loss never sees, so that the embedding loses no direction to early stopping.
-        if (n_free := self.width - len(spread_k)) and len(spread_k) < len(axes_gk):
+        if (n_free := self.width - self.n_added - len(spread_k)) and len(spread_k) < len(axes_gk):
             left = [x_ng - x_ng @ axes_gk @ axes_gk.T for x_ng in map(_values, validation)]
             if left:
                 spare_gs, spare_spread_s = streamed_axes(left, n_free)
@@ -90,17 +99,15 @@ class DenseObjective(EncoderModule):
         if self.network == "paper":
             self.build_paper(n_genes)
             return
-        self.encoder = ComponentEncoder(
-            n_genes, self._n_components, self._n_spare, self.width, self.hidden, self.dropout
-        )
+        self._n_components = self._n_components or self.width - self.n_added
+        self.encoder = self.component_encoder(n_genes, self._n_components, self._n_spare)
         if self._start is not None:
             self.encoder.start_at(*self._start)
             self._start = None
         self.build_on_components(n_genes, self._n_components)
 
     def embed(self, x_ng: Tensor) -> Tensor:
-        code = self.encoder(x_ng)
-        return self.encoder.embed(x_ng, code) if isinstance(self.encoder, ComponentEncoder) else code
+        return self.encoder.embed(x_ng) if isinstance(self.encoder, OnFixedAxes) else self.encoder(x_ng)
 
     def untrained(self) -> Self:
         """Return a twin as it was before training: for pca, the same components with nothing learned."""
@@ -111,7 +118,7 @@ class DenseObjective(EncoderModule):
             self._n_spare,
         )
         twin.build_for(self.n_genes)
-        if isinstance(self.encoder, ComponentEncoder):
+        if isinstance(self.encoder, OnFixedAxes):
             twin.encoder.load_state_dict(self.encoder.fixed_state(), strict=False)
         return twin
 

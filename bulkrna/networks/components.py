@@ -1,4 +1,4 @@
-"""An encoder that starts as principal components, so that training only has to improve on them.
+"""Encoders that start as principal components, so that training only has to improve on them.
 
 Axes: n samples, g genes, k components, s spare components, d the embedding's width.
 """
@@ -33,35 +33,30 @@ def silent_mlp(widths: Sequence[int], dropout: float) -> nn.Sequential:
     return network
 
 
-class ComponentEncoder(nn.Module):
-    """Weighs the genes, projects them on fixed axes, rescales the scores and adds a small network's output.
+class OnFixedAxes(nn.Module):
+    """An encoder whose linear path is a projection on axes that are never trained.
 
-    The axes are never trained: thousands of free weights for each would lose the weak directions that
-    often carry a label. They are parameters only because DDP would send buffers at every step.
+    Thousands of free weights for each axis would lose the weak directions that often carry a label. The
+    axes are parameters only because DDP would send buffers at every step.
 
     Args:
         n_genes: The input's width.
         n_components: How many axes training works on.
-        n_spare: Further axes, which only `embed` uses.
-        width: The embedding's width, at least the number of all axes.
-        hidden: The hidden widths of the added network.
-        dropout: Probability of dropping one of its hidden units.
+        n_spare: Further axes, which only the embedding uses.
+        width: The embedding's width, which is at least that of all its parts.
+        n_added: The width of any further part of the embedding.
     """
 
     spread_k: Tensor
     unit: Tensor
 
-    def __init__(
-        self, n_genes: int, n_components: int, n_spare: int, width: int, hidden: Sequence[int], dropout: float
-    ) -> None:
+    def __init__(self, n_genes: int, n_components: int, n_spare: int, width: int, n_added: int = 0) -> None:
         super().__init__()
         self.axes_gk = _fixed(torch.zeros(n_genes, n_components))
         self.spare_axes_gs = _fixed(torch.zeros(n_genes, n_spare))
-        self.rotation = _fixed(torch.zeros(n_components + n_spare, width))
+        self.rotation = _fixed(torch.zeros(n_components + n_added + n_spare, width))
         self.register_buffer("spread_k", torch.ones(n_components))
         self.register_buffer("unit", torch.tensor(1.0))
-        self.gene_weights, self.gains = Factors(n_genes), Factors(n_components)
-        self.residual = silent_mlp([n_components, *hidden, n_components], dropout)
 
     @torch.no_grad()
     def start_at(self, axes_gk: Tensor, spread_k: Tensor, spare_axes_gs: Tensor) -> None:
@@ -76,23 +71,77 @@ class ComponentEncoder(nn.Module):
         """Return what `start_at` set, which training leaves alone."""
         return dict(self.named_parameters(recurse=False)) | dict(self.named_buffers(recurse=False))
 
-    def forward(self, x_ng: Tensor) -> Tensor:
-        """Return the code (n, k) that objectives train."""
-        score_nk = self.gene_weights(x_ng) @ self.axes_gk / self.unit
-        return self.gains(score_nk) + self.residual(score_nk)
+    def project(self, x_ng: Tensor) -> Tensor:
+        """Return the scores (n, k), at a mean square of about one."""
+        return x_ng @ self.axes_gk / self.unit
 
-    def to_genes(self, code_nk: Tensor) -> Tensor:
+    def to_genes(self, score_nk: Tensor) -> Tensor:
         """Undo the projection."""
-        return (code_nk * self.unit) @ self.axes_gk.T
+        return (score_nk * self.unit) @ self.axes_gk.T
 
-    def embed(self, x_ng: Tensor, code_nk: Tensor) -> Tensor:
-        """Append the spare scores to a code, and spread them all evenly over the embedding's columns.
+    def embed(self, x_ng: Tensor) -> Tensor:
+        """Return the embedding (n, d)."""
+        raise NotImplementedError
+
+    def _rotated(self, x_ng: Tensor, *parts: Tensor) -> Tensor:
+        """Join some parts and the spare scores, and spread them evenly over the embedding's columns.
 
         A later step that standardises columns then keeps the distances; on bare components it would
         blow the weakest up to the size of the strongest.
         """
-        spare_ns = self.gene_weights(x_ng) @ self.spare_axes_gs / self.unit
-        return torch.cat([code_nk, spare_ns], dim=1) @ self.rotation
+        return torch.cat([*parts, x_ng @ self.spare_axes_gs / self.unit], dim=1) @ self.rotation
+
+
+class ComponentEncoder(OnFixedAxes):
+    """Weighs the genes, projects them, rescales the scores, and adds a small network's output to them.
+
+    `hidden` and `dropout` are that network's.
+    """
+
+    def __init__(
+        self, n_genes: int, n_components: int, n_spare: int, width: int, hidden: Sequence[int], dropout: float
+    ) -> None:
+        super().__init__(n_genes, n_components, n_spare, width)
+        self.gene_weights, self.gains = Factors(n_genes), Factors(n_components)
+        self.residual = silent_mlp([n_components, *hidden, n_components], dropout)
+
+    def forward(self, x_ng: Tensor) -> Tensor:
+        """Return the code (n, k) that objectives train."""
+        score_nk = self.project(self.gene_weights(x_ng))
+        return self.gains(score_nk) + self.residual(score_nk)
+
+    def embed(self, x_ng: Tensor, code_nk: Tensor | None = None) -> Tensor:
+        """Return the embedding, of the rows' own code or of another."""
+        return self._rotated(self.gene_weights(x_ng), self(x_ng) if code_nk is None else code_nk)
+
+
+class ExtendedComponents(OnFixedAxes):
+    """Leaves the scores as they are, and sets a small network's `n_added` outputs beside them.
+
+    It suits a loss that cares only for the strongest structure, and would let the rest decay.
+    """
+
+    def __init__(
+        self,
+        n_genes: int,
+        n_components: int,
+        n_spare: int,
+        width: int,
+        hidden: Sequence[int],
+        dropout: float,
+        n_added: int,
+    ) -> None:
+        super().__init__(n_genes, n_components, n_spare, width, n_added)
+        self.n_added = n_added
+        self.residual = silent_mlp([n_components, *hidden, n_added], dropout)
+
+    def forward(self, score_nk: Tensor) -> Tensor:
+        """From `project`'s scores, return the code that is trained: the leading ones plus the outputs."""
+        return nn.functional.pad(score_nk, (0, self.n_added))[:, : self.n_added] + self.residual(score_nk)
+
+    def embed(self, x_ng: Tensor) -> Tensor:
+        score_nk = self.project(x_ng)
+        return self._rotated(x_ng, score_nk, self.residual(score_nk))
 
 
 def _fixed(values: Tensor) -> nn.Parameter:

@@ -26,7 +26,7 @@ def test_the_start_keeps_every_distance_in_a_small_cohort_validation_samples_inc
 
 def test_a_narrow_start_is_pca_and_training_that_only_harms_leaves_it_alone(cohort):
     x = Normaliser(bound=99).fit_transform(cohort)
-    module = Contrastive(width=5)
+    module = Contrastive(width=7)  # of which two are learned
     module.prepare([as_batch(torch.from_numpy(x))], [])
     module.build(x.shape[1])
     assert_same_distances(module.embed_array(x), PCA(5).fit_transform(x))
@@ -51,13 +51,13 @@ def test_a_contrastive_partner_is_another_sample_from_the_same_cluster():
     torch.manual_seed(0)
     cluster = torch.arange(60) % 3
     x = 5 * torch.eye(12)[cluster] + 0.3 * torch.randn(60, 12)
-    module = Contrastive(width=12)
+    module = Contrastive(width=14)
     module.prepare([as_batch(x)], [])
     module.build(12)
     module.observe([as_batch(x)], None)
-    partners = module.partners(x)
+    partners = module.encoder.to_genes(module.neighbours_of(module.encoder.project(x)))
     assert partners.argmax(dim=1).tolist() == cluster.tolist()
-    assert (partners != x).any(dim=1).all()
+    assert (partners - x).norm(dim=1).min() > 0.1
 
 
 def test_the_invariant_objective_learns_to_ignore_the_study(cohort):

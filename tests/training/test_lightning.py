@@ -63,7 +63,7 @@ def test_a_module_trains_on_a_users_loader_predicts_and_reloads(objective, cohor
     module, fitter = objective(**TINY), trainer()
     fitter.fit(module, DataLoader(TensorDataset(x, x[:, 0]), 16, shuffle=True), DataLoader(x, 16))
     z = torch.cat(fitter.predict(module, DataLoader(x, 16)))
-    assert not torch.allclose(module.encoder.gains.logs, torch.zeros(8))
+    assert module.encoder.residual[-1].weight.any()
     torch.testing.assert_close(z, module.eval()(x))
     fitter.save_checkpoint(path := tmp_path / "own.ckpt")
     torch.testing.assert_close(objective.load_from_checkpoint(path).eval()(x), z)
