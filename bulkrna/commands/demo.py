@@ -21,8 +21,8 @@ def run(args: argparse.Namespace) -> int:
     train += ["--data.target", "age", "--export.weights", "bundled", "--trainer.max_epochs", "20"]
     evaluate = ["evaluate", cohort, "--target", "age", "--weights", "bundled", "--encoder", encoder]
     for command in (
-        ["simulate", "--n-samples", "1200", "--n-genes", "1000", "--out", corpus],
-        ["prepare", corpus, "--where", "study=sim_study_1,sim_study_2", "--out", cohort],
+        ["simulate", "--n-samples", "1200", "--n-genes", "1000", "--n-studies", "8", "--out", corpus],
+        ["prepare", corpus, "--where", "study=sim_study_1", "--out", cohort],
         [*train, "--trainer.default_root_dir", encoder],
         ["embed", encoder, cohort, "--out", embeddings],
         [*evaluate, "--out", results],
@@ -30,5 +30,6 @@ def run(args: argparse.Namespace) -> int:
         print(f"\n$ bulkrna {shlex.join(command)}", flush=True)
         if code := main(command):
             return code
-    print(f"\nThe data are simulated. Open {results}/report.html.")
+    print("\nCompare encoder_ridge with untrained_ridge (its start) and pca_ridge (no corpus).")
+    print(f"The data are simulated. Open {results}/report.html.")
     return 0

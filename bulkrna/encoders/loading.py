@@ -26,7 +26,7 @@ _LEAST_OVERLAP = 0.1
 
 @dataclass(frozen=True)
 class Seen:
-    """How much of a cohort an encoder was trained or early-stopped on.
+    """How much of a cohort an encoder, or an in-context model, was trained or early-stopped on.
 
     Attributes:
         samples: Samples seen under the same name, out of `n_samples`.
@@ -41,11 +41,27 @@ class Seen:
     n_donors: int
     rows: np.ndarray
     complete: bool
+    subject: str = "The encoder"
+
+    @classmethod
+    def of(
+        cls,
+        provenance: Provenance,
+        complete: bool,
+        adata: AnnData,
+        group: str | None,
+        donors: FoundDonors | None,
+    ) -> "Seen":
+        """Count the cohort's samples and donors that are on a record."""
+        donors = donors_for_overlap(adata, group, donors)
+        rows = provenance.seen_donors(adata, group, donors)
+        samples, seen_donors = provenance.seen_samples(adata).sum(), len(np.unique(donors.codes[rows]))
+        return cls(int(samples), adata.n_obs, seen_donors, donors.count, rows, complete)
 
     def __str__(self) -> str:
         if self.donors:
             return (
-                f"The encoder has seen {'' if self.complete else 'at least '}{self.samples} of these "
+                f"{self.subject} has seen {'' if self.complete else 'at least '}{self.samples} of these "
                 f"{self.n_samples} samples and {self.donors} of their {self.n_donors} donors, "
                 "so its scores may be optimistic."
             )
@@ -87,10 +103,7 @@ class Encoder:
 
     def seen(self, adata: AnnData, group: str | None = None, donors: FoundDonors | None = None) -> Seen:
         """Count the samples and donors that the encoder has seen; the result prints as a sentence."""
-        donors = donors_for_overlap(adata, group, donors)
-        rows = self.provenance.seen_donors(adata, group, donors)
-        samples, seen_donors = self.provenance.seen_samples(adata).sum(), len(np.unique(donors.codes[rows]))
-        return Seen(int(samples), adata.n_obs, seen_donors, donors.count, rows, self.complete)
+        return Seen.of(self.provenance, self.complete, adata, group, donors)
 
     def check(self, adata: AnnData) -> None:
         """Say once how well a cohort suits the encoder.

@@ -16,7 +16,12 @@ from bulkrna.evaluation.audit.run import audit_run
 from bulkrna.evaluation.calls import failed_threshold
 from bulkrna.evaluation.clinical import clinical_gain, single_sources
 from bulkrna.evaluation.cluster import dask_cluster
-from bulkrna.evaluation.encoder_controls import encoder_overlap, noting_overlap, with_controls
+from bulkrna.evaluation.encoder_controls import (
+    continued_weights_overlap,
+    encoder_overlap,
+    noting_overlap,
+    with_controls,
+)
 from bulkrna.evaluation.plan import CVPlan, plan_folds
 from bulkrna.evaluation.record import config_of
 from bulkrna.evaluation.result import Evaluation
@@ -77,6 +82,7 @@ def cross_validation(
         runs = run_folds(plan, runs, store, jobs, keep_fitted=for_model)
         if options.encoder is not None:
             runs = noting_overlap(runs, context.loaded_encoder, seen)
+        runs, overlaps = continued_weights_overlap(plan, runs, options.group)
 
         scores = scores_table(plan, runs, options.seed, _scoring(plan))
         ranked = ranked_runs(runs, scores)
@@ -85,6 +91,7 @@ def cross_validation(
         if options.covariates and ranked:
             # It qualifies the headline, so it comes next.
             findings[1:1] = clinical_gain(plan, ranked[0], runs, options.covariates, options.seed)
+        findings += overlaps
         if options.encoder is not None:
             findings.append(encoder_overlap(plan, runs, seen))
         if unread := context.unread_options():

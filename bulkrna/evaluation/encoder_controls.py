@@ -46,6 +46,27 @@ def noting_overlap(runs: Sequence[MethodRun], encoder: Encoder, seen: Seen) -> l
     ]
 
 
+def continued_weights_overlap(
+    plan: CVPlan, runs: Sequence[MethodRun], group: str | None
+) -> tuple[list[MethodRun], list[EncoderOverlap]]:
+    """Note beside each score of in-context weights that they were continued on these donors, if they were."""
+    runs, findings = list(runs), []
+    for weights in dict.fromkeys(weights for run in runs for weights in weights_in(run.estimator)):
+        if not (provenance := weights.provenance()).samples:
+            continue
+        seen = Seen.of(provenance, True, plan.adata, group, plan.donors)
+        if seen.donors:
+            findings.append(encoder_overlap(plan, runs, replace(seen, subject=f"The model {weights.name!r}")))
+            note = f"weights saw {seen.donors} of {seen.n_donors} donors"
+            runs = [
+                replace(run, note=run.note or note)
+                if run.finished and weights in weights_in(run.estimator)
+                else run
+                for run in runs
+            ]
+    return runs, findings
+
+
 def encoder_overlap(plan: CVPlan, runs: Sequence[MethodRun], seen: Seen) -> EncoderOverlap:
     """Score every method again on the donors that the encoder has not seen, if only some were."""
     if not seen.donors or (~seen.rows).sum() < _FEWEST_UNSEEN:

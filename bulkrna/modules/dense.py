@@ -21,7 +21,7 @@ _LEARNING_RATES = {"pca": 1e-3, "paper": 5e-4}
 
 
 class DenseObjective(EncoderModule):
-    """An objective for either an encoder that starts at the principal components, or the paper's deep network.
+    """An objective for an encoder that starts at the principal components, or for the paper's.
 
     Args:
         width: The embedding's width.

@@ -34,7 +34,7 @@ class Corpus:
     """
 
     def __init__(self, sheet: AnnData, values: Any, streamed: bool = False) -> None:
-        self.sheet, self._values, self.streamed = sheet, values, streamed
+        self.sheet, self.values, self.streamed = sheet, values, streamed
 
     @classmethod
     def of(cls, adata: AnnData) -> "Corpus":
@@ -48,12 +48,12 @@ class Corpus:
             # Whole runs of neighbours are read at once; picking single rows is far slower.
             ordered, places = np.unique(rows, return_inverse=True)
             runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-            parts = [self._values[int(run[0]) : int(run[-1]) + 1] for run in runs]
+            parts = [self.values[int(run[0]) : int(run[-1]) + 1] for run in runs]
             x_ng = (sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts))[
                 places
             ]
         else:
-            x_ng = self._values[rows]
+            x_ng = self.values[rows]
         return AnnData(x_ng, var=self.sheet.var, uns=self.sheet.uns)
 
     def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:

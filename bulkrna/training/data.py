@@ -14,10 +14,10 @@ from anndata import AnnData
 from lightning import LightningDataModule
 from torch import Tensor
 
+from bulkrna.cohort.donors.inference import FoundDonors, infer_donors, named_donors
 from bulkrna.cohort.matrix import dense
-from bulkrna.cohort.metadata import find_donors, role_labels
+from bulkrna.cohort.metadata import role_labels
 from bulkrna.cohort.provenance import Provenance
-from bulkrna.cohort.splits import holdout
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.modules.base import EncoderModule, check_share
@@ -26,12 +26,11 @@ from bulkrna.options import TargetOptions
 from bulkrna.tasks import Target, read_target
 from bulkrna.training.batches import Batches
 from bulkrna.training.corpus import Corpus
+from bulkrna.training.parts import assign_parts, excluded_samples
 from bulkrna.training.scaling import ScaledCorpus, fit_normaliser
 from bulkrna.training.united import UnitedCorpus, open_united
 
 logger = logging.getLogger(__name__)
-
-PARTS = ("train", "validation", "held_out", "excluded")
 
 
 class AnnDataModule(LightningDataModule):
@@ -120,8 +119,7 @@ class AnnDataModule(LightningDataModule):
             self.corpus = open_united([] if self._path is None else self._path, self._stream, **self._reading)
         module = self._encoder_module()
         if not hasattr(self, "part") and (stage != "predict" or module is None):
-            self._split()
-            self._describe()
+            self._describe(self._split())
         if module is None and self.normaliser is None:
             self.normaliser = fit_normaliser(
                 Normaliser(n_genes=self.n_genes), self.corpus, self.rows("train")
@@ -153,44 +151,27 @@ class AnnDataModule(LightningDataModule):
                 "data, or start afresh in a new --trainer.default_root_dir."
             )
 
-    def _split(self, groups: Any = None) -> None:
+    def _split(self, groups: Any = None) -> FoundDonors:
         sheet = self.corpus.sheet
-        donor_n = (
-            find_donors(sheet, self.group).codes if groups is None else pd.factorize(np.asarray(groups))[0]
-        )
-        self.part = pd.Categorical(["train"] * sheet.n_obs, PARTS)
-        for path in self.exclude:
-            self._exclude(path)
+        donors = named_donors(sheet, self.group)
         if self._target is not None:
             self.target = read_target(sheet.obs, self._target, TargetOptions(**self._labels))
-            labelled = np.flatnonzero(self.target.labelled)
-            usable = self.part[labelled] == "train"
-            if usable.sum() < 2:
-                raise InputError(
-                    f"--data.exclude leaves no sample with {self._target!r}: drop --data.target."
-                )
-            labelled, y = labelled[usable], self.target.y[usable]
-            _, held = holdout(len(labelled), donor_n[labelled], self.held_out_share, self.seed, y)
-            self.part[np.isin(donor_n, donor_n[labelled[held]])] = "held_out"
-        left = self.rows("train")
-        self.part[left[holdout(len(left), donor_n[left], self.validation_share, self.seed)[1]]] = "validation"
+            if (whole := self.corpus.in_memory()) is not None:  # a score must not rest on hidden repeats
+                donors = infer_donors(whole, self.target.columns, self.group)
+        donor_n = donors.codes if groups is None else pd.factorize(np.asarray(groups))[0]
+        excluded_n = excluded_samples(sheet, self.exclude, self.group)
+        self.part = assign_parts(
+            donor_n, excluded_n, self.target, self.held_out_share, self.validation_share, self.seed
+        )
+        return donors
 
-    def _exclude(self, path: str) -> None:
-        other = open_united(path).sheet
-        theirs = Provenance.of(other, self.group if self.group in other.obs else None)
-        shared_n = theirs.seen_donors(self.corpus.sheet, self.group)
-        if not shared_n.any():
-            logger.info("No sample or donor is named as in %s, so none is excluded.", path)
-        self.part[shared_n] = "excluded"
-        if not len(self.rows("train")):
-            raise InputError("--data.exclude leaves no sample to train on: exclude less, or add samples.")
-
-    def _describe(self) -> None:
+    def _describe(self, donors: FoundDonors) -> None:
         if self.trainer is None or self.trainer.is_global_zero:
-            donors = find_donors(self.corpus.sheet, self.group)
-            grouping = f"{donors.count} donors, by {' and '.join(donors.columns)}"
+            grouping = (
+                f"{donors.count} donors, by {' and '.join(donors.columns) or 'their names or likeness'}"
+            )
             sizes = ", ".join(f"{n} {part}" for part, n in self.part.value_counts().items() if n)
-            logger.info("Samples: %s (%s).", sizes, grouping if donors.columns else "no donor column found")
+            logger.info("Samples: %s (%s).", sizes, grouping if donors.known else "no donor column found")
 
     def _encoder_module(self) -> EncoderModule | None:
         module = None if self.trainer is None else self.trainer.lightning_module

@@ -56,6 +56,12 @@ class UnitedCorpus:
             places = np.flatnonzero(self.matrix_n[rows] == matrix)
             yield matrix, places, self.matrices[matrix].read(rows[places] - self._starts[matrix])
 
+    def in_memory(self) -> AnnData | None:
+        """Return the cohort with its values, if it is one matrix that is not streamed."""
+        if self.streamed or len(self.matrices) > 1:
+            return None
+        return AnnData(self.matrices[0].values, self.sheet.obs, self.sheet.var, self.sheet.uns)
+
     def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Split rows into pieces that are small enough to read."""
         return max(self.matrices, key=lambda matrix: matrix.sheet.n_vars).chunks(rows)

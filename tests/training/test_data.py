@@ -7,6 +7,7 @@ import torch
 from anndata import AnnData
 from scipy import sparse
 
+from bulkrna.cohort.simulation import simulate
 from bulkrna.errors import InputError
 from bulkrna.features import streamed_axes
 from bulkrna.features.normaliser import Normaliser
@@ -14,7 +15,8 @@ from bulkrna.modules.mgm import MaskedGeneModelling
 from bulkrna.training import batches, corpus
 from bulkrna.training.batches import Batches
 from bulkrna.training.cli import TrainingCLI
-from bulkrna.training.data import PARTS, AnnDataModule
+from bulkrna.training.data import AnnDataModule
+from bulkrna.training.parts import PARTS
 from tests.pretraining import TINY, saved, train
 
 
@@ -37,6 +39,14 @@ def test_no_donor_spans_parts_and_held_out_donors_are_unseen_even_where_unlabell
     assert cohort.obs.assign(part=data.part).groupby("donor", observed=True)["part"].nunique().max() == 1
     assert all(len(data.rows(part)) for part in PARTS[:3])
     np.testing.assert_array_equal(module.provenance.seen_donors(cohort), data.part != "held_out")
+
+
+def test_donors_that_no_heading_names_do_not_span_the_held_out_part():
+    cohort = simulate(n_samples=90, n_genes=200)
+    cohort.obs = cohort.obs.rename(columns={"donor": "x"})
+    data = AnnDataModule(cohort, target="age")
+    data.setup("fit")
+    assert cohort.obs.assign(part=data.part).groupby("x", observed=True)["part"].nunique().max() == 1
 
 
 def test_statistics_come_from_the_training_part_alone(cohort, tmp_path):

@@ -152,7 +152,7 @@ def _encoder(overlap: EncoderOverlap, result: Evaluation) -> Wording:
         return Wording(notes=[str(overlap.seen)])
     sections = []
     if overlap.unseen_scores is not None:
-        text = "The same predictions, for the donors who are not on the encoder's record."
+        text = "The same predictions, for the donors who are not on the pretraining record."
         table = with_headings(overlap.unseen_scores, result.cohort.task)
         sections.append(Section("Donors new to the encoder", text, table))
     return Wording(warnings=[str(overlap.seen)], sections=sections)
