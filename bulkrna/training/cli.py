@@ -52,9 +52,11 @@ def train(args: Sequence[str]) -> "TrainingCLI":
     except MisconfigurationException as error:
         raise InputError(f"{' '.join(str(error).split())} Check the --trainer options.") from error
     except ValueError as error:
-        # jsonargparse wraps what a constructor raises.
-        cause = error if isinstance(error, InputError) else error.__cause__
-        if not isinstance(cause, InputError):
+        # jsonargparse wraps what a constructor raises, once for each level of nesting.
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, InputError):
+            cause = cause.__cause__
+        if cause is None:
             raise
         raise cause from None
 

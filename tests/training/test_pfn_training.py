@@ -135,13 +135,26 @@ def test_a_vae_supplies_rows_with_the_corpus_correlations(cohort, tmp_path):
 
 def test_continued_weights_record_whom_they_saw_and_their_scores_say_so(cohort, tmp_path):
     start = "bundled"
-    for name, rows in {"first": slice(0, 30), "second": slice(30, 60)}.items():
+    for name, rows in {"first": slice(0, 45), "second": slice(15, 60)}.items():
         options = (f"--data.source.path={saved(cohort[rows].copy(), tmp_path / f'{name}.h5ad')}",)
-        options += (f"--trainer.callbacks=[{{class_path: {HOME}.StartFrom, init_args: {{path: '{start}'}}}}, {HOME}.ExportWeights]",)
+        options += (
+            f"--trainer.callbacks=[{{class_path: {HOME}.StartFrom, init_args: {{path: '{start}'}}}}, {HOME}.ExportWeights]",
+        )
         cli.train(pfn_args(tmp_path / name, *options, configs=("pfn", "pfn_continue"), steps=1))
         start = str(tmp_path / name / "weights")
     assert resolve_weights(start).provenance().seen_samples(cohort).tolist() == [True] * 60 + [False] * 30
-    result = bulkrna.evaluate(cohort, "age", methods="pca_tabpfn,ridge", weights=start, folds=2, audit=False, report=False)
+    result = bulkrna.evaluate(
+        cohort, "age", methods="pca_tabpfn,ridge", weights=start, folds=2, audit=False, report=False
+    )
     donors = cohort.obs["donor"][:60].nunique()
-    assert {run.name: run.note for run in result.runs} == {"pca_tabpfn": f"weights saw {donors} of 60 donors", "ridge": ""}
+    assert {run.name: run.note for run in result.runs} == {
+        "pca_tabpfn": f"weights saw {donors} of 60 donors",
+        "ridge": "",
+    }
     assert "has seen 60 of these 90 samples" in str(result)
+
+
+def test_a_corpus_that_is_too_small_is_refused_in_one_line(cohort, tmp_path):
+    corpus = f"--data.source.path={saved(cohort[:20].copy(), tmp_path / 'few.h5ad')}"
+    with pytest.raises(InputError, match=r"^20 samples are too few"):
+        cli.train(pfn_args(tmp_path, corpus, configs=("pfn", "pfn_continue")))
