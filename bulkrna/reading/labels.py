@@ -72,7 +72,9 @@ def holds_ids(name: str) -> bool:
 
 def tidy(text: str) -> str:
     """Remove stray spaces, visible or not, and write each accented letter one way."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(text.split())
 
 
 def _folded(text: str) -> str:

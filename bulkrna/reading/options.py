@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from bulkrna.cohort.metadata import squash
+from bulkrna.reading.numbers import is_number
 
 
 @dataclass(frozen=True)
@@ -30,4 +31,5 @@ class TableOptions:
     @cached_property
     def _name_lists(self) -> list[set[str]]:
         lists = [self.sheet.columns, *(column.dropna().unique() for _, column in self.sheet.items())]
-        return [set(map(squash, cells)) - {""} for cells in lists]
+        words = [cells for cells in lists if not all(map(is_number, filter(None, cells[:20])))]
+        return [set(map(squash, cells)) - {""} for cells in words]

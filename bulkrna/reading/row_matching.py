@@ -10,6 +10,7 @@ import pandas as pd
 from bulkrna.cohort.metadata import find_columns, is_missing, squash
 from bulkrna.errors import InputError, some
 from bulkrna.reading.file_names import sample_name
+from bulkrna.reading.numbers import is_number
 from bulkrna.reading.sample_names import ids_within, pair_names
 from bulkrna.reading.vocabulary import heads_ids
 
@@ -107,12 +108,11 @@ def _likely_columns(table: pd.DataFrame, n_samples: int) -> list[list[str]]:
         for name in rest
         if name == table.columns[0] or 2 * table[name].nunique() > min(len(table), n_samples)
     ]
-    numbers = [name for name in varied if table[name].str.fullmatch(r"[\d.,]*").all()]
+    numbers = [name for name in varied if all(map(is_number, filter(None, table[name][:100])))]
     # Row numbers match samples named 1, 2, 3 whatever the order of the sheet, and so may ages or scores.
     numbering = [name for name in numbers if _numbers_rows(table[name])]
-    others = [
-        name for name in varied if name not in numbers or (name not in numbering and table[name].is_unique)
-    ]
+    codes = [name for name in numbers if table[name].is_unique and name not in numbering]
+    others = [name for name in varied if name not in numbers or name in codes]
     groups = [
         headed,
         others,

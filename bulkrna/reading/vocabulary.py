@@ -51,7 +51,7 @@ _SUMMARY = re.compile(
     rf"|{_TOTAL}|{_LENGTH}",
     re.IGNORECASE,
 )
-_CONTROL_PROBE = re.compile(r"(POS|NEG)_[A-H](\([\d.]+\))?")  # NanoString
+_NON_GENE = re.compile(rf"{_SUMMARY.pattern}|(?-i:(POS|NEG)_[A-H])(\([\d.]+\))?", re.IGNORECASE)  # NanoString
 # Ensembl gives these names, which HGNC lacks, to families of RNA genes.
 _GENE_FAMILIES = ("Metazoa_SRP", "Telomerase-vert", "Vault", "uc")
 _WORM_GENE = re.compile(r"[a-z]{3,4}-\d+(\.\d+)?")
@@ -113,7 +113,7 @@ def is_summary(name: str) -> bool:
 
 def is_non_gene(name: str) -> bool:
     """Say whether a name, among genes, marks a summary or an instrument's own control."""
-    return is_summary(name) or _CONTROL_PROBE.fullmatch(name) is not None
+    return _NON_GENE.fullmatch(name) is not None
 
 
 def find_metadata(
@@ -130,11 +130,12 @@ def find_metadata(
         in_columns: The names head columns, where `y` is the usual name of a label.
     """
     words = _METADATA_WORDS | {key for key in map(squash, sheet_columns) if len(key) > 1}
-    wordy = {at for at, name in enumerate(names) if name != name.upper() and not ensembl_id(name)}
+    unsure = [(at, name) for at, name in enumerate(names) if not name.startswith("ENS")]
+    wordy = {at for at, name in unsure if name != name.upper() and not ensembl_id(name)}
     in_capitals = 2 * len(wordy) < len(names)
     wordy -= {at for at in wordy if names[at] in _GENE_FAMILIES or _WORM_GENE.fullmatch(names[at])}
-    phrases = {at for at, name in enumerate(names) if "_" in name or " " in name}
-    spelled = {at for at, name in enumerate(names) if name.lower() in words}
+    phrases = {at for at, name in unsure if "_" in name or " " in name}
+    spelled = {at for at, name in unsure if name.lower() in words}
     spelled |= {at for at in wordy | phrases if squash(names[at]) in words}
     mentioned = {at for at in wordy | phrases if not words.isdisjoint(_words_of(names[at]))}
     if 2 * sum(" " in names[at] for at in wordy) > len(names):

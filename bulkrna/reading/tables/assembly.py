@@ -62,10 +62,12 @@ def assemble(
     if not columns.genes_in_rows:
         return new_cohort(matrix[: len(ids)], rows, across, columns.unit)
 
-    keep_g = np.array([not _is_remark(name, matrix[at]) for at, name in enumerate(ids)], dtype=bool)
+    keep_g = np.ones(len(ids), dtype=bool)
+    for at in np.flatnonzero(np.isnan(matrix[: len(ids), 0])).tolist():
+        keep_g[at] = not _is_remark(ids[at], matrix[at])
     for at in find_metadata(ids, sheet_columns):
         across[ids[at]], keep_g[at] = matrix[at].astype(str), False
-    if any(name.startswith(("MSTRG.", "STRG.")) for name in ids):
+    if "STRG." in " ".join(ids):
         # StringTie's prepDE leaves a blank where a sample has no reads of a transcript.
         matrix[np.isnan(matrix)] = 0
     if len(across.columns):
