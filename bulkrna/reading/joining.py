@@ -6,9 +6,11 @@ import pandas as pd
 
 from bulkrna.cohort.metadata import DISAGREEMENT, as_labels, find_columns, resolve_column, squash
 from bulkrna.errors import InputError, some
+from bulkrna.genes.ids import is_date
 from bulkrna.reading.labels import clean_metadata, holds_ids
 from bulkrna.reading.row_matching import Match, donor_of_barcode, match_rows
 from bulkrna.reading.sheets import Sheet, transposed
+from bulkrna.reading.vocabulary import heads_owners
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +60,17 @@ def join_sheets(
 
 def _names(obs: pd.DataFrame, files: pd.Series, added: pd.DataFrame) -> pd.DataFrame:
     """List the names that each sample goes by, those that tell most samples apart first."""
-    ids = {name: as_labels(frame[name]) for frame in (obs, added) for name in frame if holds_ids(name)}
+    columns = {name: frame[name] for frame in (obs, added) for name in frame}
+    text = {
+        name: as_labels(cells)
+        for name, cells in columns.items()
+        if holds_ids(name) or cells.dtype == "category"
+    }
+    ids = {
+        name: labels
+        for name, labels in text.items()
+        if heads_owners(name) or (2 * labels.nunique() > len(obs) and not labels.dropna().map(is_date).any())
+    }
     ordered = sorted(ids.items(), key=lambda item: -item[1].nunique())
     return pd.DataFrame(
         {" own": obs.index.to_series(), " file": files, **dict(ordered)}, obs.index, dtype=object

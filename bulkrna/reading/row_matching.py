@@ -58,20 +58,16 @@ def match_rows(names: pd.DataFrame, table: pd.DataFrame, column: str | None, sou
     first = next(name for group in [*groups, table.columns] for name in group)
     best, donors = Match(first, table[first], {}), find_columns(table, "donor")
     for shared, heading, group in _attempts(names, groups):
-        ours = names[heading].dropna()
+        ours, is_own = names[heading].dropna(), heading == names.columns[0]
         # A donor's row may describe another of their samples, if the sheet names samples at all.
-        if shared and best.pairs and best.column not in donors:
+        names_samples = bool(best.pairs) and best.column not in donors
+        if shared and names_samples:
             break
+        usable = [name for name in group if is_own or not (names_samples and name in donors)]
         found = [
-            _match(
-                ours,
-                table,
-                name,
-                shared and (name in donors or column is not None),
-                heading == names.columns[0],
-            )
-            for name in group
-            if heading == names.columns[0] or _may_be_same_id(heading, ours, name)
+            _match(ours, table, name, shared and name in [*donors, column], is_own)
+            for name in usable
+            if is_own or _may_be_same_id(heading, ours, name)
         ]
         most = max((len(match.pairs) for match in found), default=0)
         leaders = [match for match in found if len(match.pairs) == most > len(best.pairs)]

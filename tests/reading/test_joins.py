@@ -119,6 +119,15 @@ def test_sheets_that_come_apart_are_joined_through_each_others_ids(join, order):
     assert column(adata, "site") == ["skin", "gut", "gut"] and find_donors(adata).count == 2
 
 
+def test_one_sheet_leads_to_another_only_through_what_names_a_sample_or_donor(join):
+    names, first = list("ABCD"), "sample,tube,study_id,seen\n"
+    first += "".join(f"{name},t{name},S{at // 2},2020-01-0{at + 1}\n" for at, name in enumerate("ABCD"))
+    assert list(join(names, first, "label,age\ntD,4\ntC,3\ntB,2\ntA,1\n").obs["age"]) == [1, 2, 3, 4]
+    for second in ("study_id,age\nS0,1\nS1,2\n", "seen,age\n2020-01-01,1\n2020-01-02,2\n2020-01-03,3\n"):
+        with pytest.raises(InputError, match="match no name"):
+            join(names, first, second)
+
+
 def test_sheets_may_each_hold_some_samples_and_must_agree_on_the_rest(join, caplog):
     adata = join(list("ABC"), "sample,age\nA,1\nB,2\n", "id;Age\nC;3,5\n")
     assert list(adata.obs["age"]) == [1, 2, 3.5] and "not in the sheet" not in caplog.text
