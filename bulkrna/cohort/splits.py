@@ -64,6 +64,28 @@ def stratified_splits(
         return [(train, test) for train, test in splits if len(train) and len(test)]
 
 
+def dealt_splits(
+    class_n: np.ndarray, groups: np.ndarray | None, n_folds: int = 5, seed: int = 0
+) -> list[Split]:
+    """Deal whole donors to folds class by class: rougher than `stratified_splits`, and far quicker."""
+    donors = np.arange(len(class_n)) if groups is None else groups
+    _, first_d, donor_n = np.unique(donors, return_index=True, return_inverse=True)
+    if len(first_d) < 2:
+        raise InputError("All training samples come from one donor (n_samples=1): add samples to split them.")
+    order_d = np.lexsort((np.random.default_rng(seed).random(len(first_d)), class_n[first_d]))
+    fold_n = (np.argsort(order_d) % n_folds)[donor_n]
+    return [(np.flatnonzero(fold_n != fold), np.flatnonzero(fold_n == fold)) for fold in np.unique(fold_n)]
+
+
+def with_every_class_trained(splits: list[Split], y: np.ndarray, groups: np.ndarray | None) -> list[Split]:
+    """Train in every fold on the donors without whom a class could not be learned."""
+    donors, mended = np.arange(len(y)) if groups is None else np.asarray(groups), []
+    for train, test in splits:
+        needed = np.isin(donors[test], donors[test][~np.isin(y[test], y[train])])
+        mended.append((np.r_[train, test[needed]], test[~needed]))
+    return [split for split in mended if len(split[1])] or [(np.arange(len(y)), np.arange(len(y)))]
+
+
 def enough_splits(splits: list[Split]) -> list[Split]:
     """Keep the first splits that hold out 1,000 samples, which is plenty to fit a few numbers on."""
     n_held_out = np.cumsum([len(test) for _, test in splits])

@@ -8,8 +8,10 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bulkrna.cohort.splits import dealt_splits, with_every_class_trained
+from bulkrna.errors import InputError, some
 from bulkrna.heads.base import ProbabilityClassifier
-from bulkrna.heads.tuned import DonorTuned, chosen_penalty, logistic_cv
+from bulkrna.heads.logistic import tuned_logistic
 
 # Relative to the total variance of a row, so that one grid serves 5 columns and 50,000.
 _PENALTIES = np.logspace(-3, 3, 19)
@@ -55,19 +57,21 @@ class RidgeClassifier(ProbabilityClassifier, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         x_ng, y = validate_data(self, X, y, dtype=[np.float32, np.float64])
-        self._encode(y)
+        class_n = self._encode(y)
+        if len(self.classes_) < 2:
+            raise InputError(f"The target has one class, {some(self.classes_)}: add samples of another.")
+        splits = with_every_class_trained(dealt_splits(class_n, groups, seed=self.seed), class_n, groups)
         mean_g = x_ng.mean(axis=0)
         x_ng = x_ng - mean_g
         u_nk, eigenvalue_k = left_singular(x_ng)
         # With rows of unit length on average, one grid of penalties serves any width.
         length = np.sqrt(eigenvalue_k.sum() / len(y)) or 1
-        scores_nk = u_nk * np.sqrt(eigenvalue_k) / length if len(eigenvalue_k) else np.zeros((len(y), 1))
-        search = logistic_cv(Cs=np.logspace(-2, 4, 10), l1_ratios=(0.0,))
-        fitted = DonorTuned(search, self.seed).fit(scores_nk, y, groups).estimator_
-        dual_cn = (fitted.coef_[:, : len(eigenvalue_k)] / np.sqrt(eigenvalue_k)) @ u_nk.T / length
-        self.alpha_ = length**2 * chosen_penalty(fitted)
+        scores_nk = u_nk * (np.sqrt(eigenvalue_k) / length)
+        coef_ck, intercept_c, penalty = tuned_logistic(scores_nk, class_n, splits)
+        dual_cn = (coef_ck / np.sqrt(eigenvalue_k)).astype(u_nk.dtype) @ u_nk.T / length
+        self.alpha_ = length**2 * penalty
         self.coef_ = (dual_cn.astype(x_ng.dtype) @ x_ng).astype(float)
-        self.intercept_ = fitted.intercept_ - self.coef_ @ mean_g
+        self.intercept_ = intercept_c - self.coef_ @ mean_g
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -9,7 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
-from bulkrna.cohort.splits import stratified_splits
+from bulkrna.cohort.splits import stratified_splits, with_every_class_trained
 from bulkrna.heads.wrapper import Wrapper
 
 # scikit-learn 1.10 replaces C by its inverse, alpha. It needs Python 3.12, so both spellings are in use.
@@ -33,13 +33,7 @@ class DonorTuned(Wrapper):
             y.astype(str) if is_classifier(self) else y, groups, self.n_folds, self.seed
         )
         if is_classifier(self):
-            # A class with a single donor cannot be learned in the fold that holds it out, so that
-            # donor is learned from in every fold.
-            for index, (train, test) in enumerate(splits):
-                donors = np.arange(len(y)) if groups is None else np.asarray(groups)
-                needed = np.isin(donors[test], donors[test][~np.isin(y[test], y[train])])
-                splits[index] = np.r_[train, test[needed]], test[~needed]
-            splits = [split for split in splits if len(split[1])] or [(np.arange(len(y)),) * 2]
+            splits = with_every_class_trained(splits, y, groups)
         # The weakest penalties of a path converge slowly, and are not the ones chosen.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.estimator_ = clone(self.estimator).set_params(cv=splits).fit(X, y)
@@ -73,10 +67,6 @@ def logistic_cv(Cs: np.ndarray, **options: Any) -> LogisticRegressionCV:
     """
     path = {"alphas": 1 / Cs} if _TAKES_ALPHA else {"Cs": Cs, "use_legacy_attributes": False}
     return LogisticRegressionCV(class_weight="balanced", scoring=BalancedLogLikelihood(), **path, **options)
-
-
-def chosen_penalty(fitted: LogisticRegressionCV) -> float:
-    return fitted.alpha_ if _TAKES_ALPHA else 1 / fitted.C_
 
 
 def unpenalised_logistic() -> LogisticRegression:

@@ -56,7 +56,7 @@ def test_the_rotated_logistic_model_is_the_one_on_all_columns():
     direct = LogisticRegression(tol=1e-8)
     direct.fit(x, classes, compute_sample_weight("balanced", classes) / fitted.alpha_)
     np.testing.assert_allclose(
-        fitted.predict_proba(x[::-1] * 0.5), direct.predict_proba(x[::-1] * 0.5), atol=0.01
+        fitted.predict_proba(x[::-1] * 0.5), direct.predict_proba(x[::-1] * 0.5), atol=1e-3
     )
 
 
