@@ -136,6 +136,13 @@ def test_technical_replicates_are_found_in_clusters_of_any_size(sizes):
     assert [clue.source for clue in found.clues] == [None]
 
 
+def test_replicates_are_found_in_a_small_panel_and_none_is_invented():
+    panel = cohort_of(90)[:, :24].copy()
+    assert infer_donors(panel).count == 90
+    panel.X = np.random.default_rng(0).poisson(panel.X[DONOR]).astype(np.float32)
+    assert adjusted_rand_score(infer_donors(panel).codes, DONOR) > 0.9
+
+
 def test_a_few_twins_are_listed_and_many_overrule_a_column_of_donors():
     adata = cohort_of(90, donor=np.arange(90))
     adata.X[1] = adata.X[0]

@@ -17,7 +17,7 @@ from bulkrna.cohort.donors.twins import twin_clusters
 from bulkrna.cohort.metadata import Donors, as_labels, find_donors
 
 _FEWEST_SAMPLES = 8
-_FEWEST_GENES_FOR_TWINS = 50
+_FEWEST_GENES_FOR_TWINS = 20
 _SHARE_SPLIT = 0.05
 # A few twins cannot move a score, so they do not overrule a column of donors. The audit lists them.
 _TWINS_THAT_OVERRULE = 0.05

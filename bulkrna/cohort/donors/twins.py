@@ -15,6 +15,8 @@ _RIFE = 0.3
 _MANY_CLUSTERS = 10
 _SMALL_CLUSTER = 4
 _MOST_NEIGHBOURS = 512
+# On fewer genes, a few strangers come close by chance.
+_GENES_FOR_LONE_TWINS = 25
 _ROUNDS = 3
 _FEWEST_SAMPLES = 6
 # Between two samples, in natural logs. One tissue's donors differ by more, however far off other tissues are.
@@ -57,6 +59,8 @@ def twin_clusters(z_ng: np.ndarray, spread: float, is_a_setting: Callable[[np.nd
             if len(found) >= _MANY_CLUSTERS and sum(map(len, found)) >= _RIFE * len(first):
                 break
         else:
+            if z_ng.shape[1] < _GENES_FOR_LONE_TWINS:
+                break
             found = [each for each in found if len(each) <= _SMALL_CLUSTER or _is_noise(z_ng[first[each]])]
         if not found:
             break
