@@ -13,10 +13,10 @@ from bulkrna.methods.pipeline import Method
 MOST_SAMPLES = 2000
 
 
-def _fitted(mode: str, x_ng: np.ndarray, y_n: np.ndarray) -> Any:
+def _fitted(mode: str, x_ng: np.ndarray, y_n: np.ndarray, **events: np.ndarray) -> Any:
     from geneicl import GeneICL
 
-    return GeneICL(mode=mode).fit(x_ng, y_n)
+    return GeneICL(mode=mode).fit(x_ng, y_n, **events)
 
 
 class _Regressor(RegressorMixin, BaseEstimator):
@@ -35,6 +35,17 @@ class _Classifier(ProbabilityClassifier, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.model_.predict_proba(X)
+
+
+class GeneICLSurvival(BaseEstimator):
+    """Its survival mode. `evaluate` puts the normaliser before it."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.model_ = _fitted("survival", X, y["time"].copy(), event=y["event"].astype(int))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.model_.predict(X)
 
 
 def geneicl_method(regression: bool) -> Method:

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from bulkrna.cohort.matrix import as_anndata
+from bulkrna.features.depth import evened
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.heads.survival import SurvivalHead
 from bulkrna.stack.survival_experts import EXPERTS, Experts
@@ -40,9 +42,10 @@ class StackSurvival(SurvivalHead):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit to a cohort as read: an AnnData, DataFrame or array. Inner folds keep `groups` whole."""
+        adata = as_anndata(X)
+        y, weight_n = checked_outcomes(y, adata.n_obs), donor_shares(groups, adata.n_obs)
         self.normaliser_ = Normaliser(n_genes=_MOST_GENES)
-        z_ng = self.normaliser_.fit_transform(X)
-        y, weight_n = checked_outcomes(y, len(z_ng)), donor_shares(groups, len(z_ng))
+        z_ng = self.normaliser_.fit_transform(evened(adata, y))
         self.n_features_in_ = self.normaliser_.n_features_in_
         self.views_ = SurvivalViews().fit(z_ng, self.normaliser_)
         experts = Experts(self.views_.transform(z_ng), y, weight_n)
