@@ -13,6 +13,7 @@ import pytest
 
 import bulkrna
 from bulkrna.commands import main
+from tests.patients import simulated_patients
 from tests.pretraining import train
 
 ROOT = Path(__file__).parents[1]
@@ -39,6 +40,9 @@ def files(tmp_path_factory):
     cohort = everyone[:80].copy()
     for name, adata in {"cohort": cohort, "new_cohort": everyone[80:].copy(), "corpus": everyone}.items():
         adata.write_h5ad(folder / f"{name}.h5ad")
+    patients = simulated_patients(160, 80)
+    patients[:100].copy().write_h5ad(folder / "tumours.h5ad")
+    patients[100:].copy().write_h5ad(folder / "new_tumours.h5ad")
     for name, separator in {"counts.tsv": "\t", "counts.csv": ","}.items():
         cohort.to_df().T.to_csv(folder / name, sep=separator)
     everyone[80:].to_df().T.to_csv(folder / "new_counts.tsv", sep="\t")

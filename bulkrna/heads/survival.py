@@ -38,7 +38,7 @@ class SurvivalHead(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Return risks: the log of each sample's hazard over that of the median training sample."""
         check_is_fitted(self)
-        return self.slope_ * (self._scores(X) - self.median_)
+        return self._risks(self._scores(X))
 
     def predict_table(self, X: Any) -> pd.DataFrame:
         """Return `prediction`, `risk_group`, and `survival_<time>`, which is NaN beyond the follow-up."""
@@ -57,6 +57,9 @@ class SurvivalHead(BaseEstimator):
     def _scores(self, X: Any) -> np.ndarray:
         """Return numbers that rise with the hazard."""
         raise NotImplementedError
+
+    def _risks(self, score_n: np.ndarray) -> np.ndarray:
+        return self.slope_ * (score_n - self.median_)
 
     def _calibrate(self, score_n: np.ndarray, y: np.ndarray, weight_n: np.ndarray) -> Self:
         """Learn from the training samples' held-out scores, which are NaN for any that were not held out."""

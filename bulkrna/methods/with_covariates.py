@@ -43,8 +43,13 @@ class WithCovariates(Wrapper):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         y, task = np.asarray(y), task_named(self.task)
         self.covariates_ = clone(self.covariates).fit(X)
-        self.estimator_ = fit_with_groups(clone(self.estimator), X, y, groups)
-        held_out = held_out_table(self.estimator, X, y, groups, task, self.seed)
+        self.estimator_ = clone(self.estimator)
+        if hasattr(self.estimator_, "fit_held_out") and not is_classifier(self):
+            held, guess_h = self.estimator_.fit_held_out(X, y, groups)
+            held_out = pd.DataFrame({"prediction": guess_h}, held)
+        else:
+            fit_with_groups(self.estimator_, X, y, groups)
+            held_out = held_out_table(self.estimator, X, y, groups, task, self.seed)
         rows, genes_hk = held_out.index, self._from_genes(held_out)
         self.genes_mean_ = genes_hk.mean(axis=0)
         agreement = np.vdot(task.as_numbers(y)[rows] - task.as_numbers(y)[rows].mean(axis=0), genes_hk)

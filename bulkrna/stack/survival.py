@@ -42,6 +42,11 @@ class StackSurvival(SurvivalHead):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit to a cohort as read: an AnnData, DataFrame or array. Inner folds keep `groups` whole."""
+        self.fit_held_out(X, y, groups)
+        return self
+
+    def fit_held_out(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Fit, and return the training rows that inner folds held out, with the risks that they got."""
         adata = as_anndata(X)
         y, weight_n = checked_outcomes(y, adata.n_obs), donor_shares(groups, adata.n_obs)
         self.normaliser_ = Normaliser(n_genes=_MOST_GENES)
@@ -58,7 +63,8 @@ class StackSurvival(SurvivalHead):
         coef_eg = experts.fit(np.arange(len(y)))
         view_e = np.array([expert.view for expert in EXPERTS])
         self.coef_ = {view: (self.shares_ * (view_e == view)) @ coef_eg for view in experts.views}
-        return self._calibrate(score_ne @ self.shares_, y, weight_n)
+        self._calibrate(score_n := score_ne @ self.shares_, y, weight_n)
+        return np.flatnonzero(held_n), self._risks(score_n[held_n])
 
     def _scores(self, X: Any) -> np.ndarray:
         views = self.views_.transform(self.normaliser_.transform(X))

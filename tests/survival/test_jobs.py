@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
@@ -149,3 +150,11 @@ def test_pretraining_scores_its_encoder_on_survival(patients, tmp_path):
     scores = pd.read_csv(tmp_path / "run" / "scores.csv").iloc[0]
     assert scores["harrell_c"] > 0.5
     assert 0 < scores["brier"] < 0.3
+
+
+def test_covariates_join_the_genes_in_a_model_that_gives_chances(saved):
+    cohort = saved[2]
+    model = bulkrna.fit(cohort, **OUTCOME, covariates="age", folds=2, study="none")
+    table = bulkrna.predict(model, cohort, horizons=24)
+    # Age is the true risk here, so the genes have little to add.
+    assert spearmanr(table["survival_24"], cohort.obs["age"]).statistic < -0.85
