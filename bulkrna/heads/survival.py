@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from bulkrna.survival.cox import fit_cox
 from bulkrna.survival.horizons import column_at, round_times
 from bulkrna.survival.risk_sets import RiskSets, step_at
+from bulkrna.survival.risks import risk_groups
 from bulkrna.survival.scores import Scorer
 
 # Log hazard ratios per standard deviation of a score. The least keeps the order of a score that did not
@@ -46,9 +47,7 @@ class SurvivalHead(BaseEstimator):
         hazard_t = step_at(self.times_, self.cumulative_hazard_, time_t, 0)
         hazard_t[(time_t > self.times_[-1])] = np.nan
         chances = dict(zip(map(column_at, time_t), np.exp(-np.outer(hazard_t, np.exp(risk_n))), strict=True))
-        return pd.DataFrame(
-            {"prediction": risk_n, "risk_group": np.where(risk_n > 0, "high", "low"), **chances}
-        )
+        return pd.DataFrame({"prediction": risk_n, "risk_group": risk_groups(risk_n), **chances})
 
     def score(self, X: Any, y: np.ndarray) -> float:
         """Return Harrell's C."""

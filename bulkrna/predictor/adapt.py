@@ -19,6 +19,7 @@ from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.units import UNIT_IS_GUESS
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.plan import labelled_cohort
+from bulkrna.evaluation.record import plain
 from bulkrna.files import check_output
 from bulkrna.keywords import takes
 from bulkrna.options import AdaptOptions, ReadOptions
@@ -30,7 +31,7 @@ from bulkrna.predictor.overlap import locate_genes
 from bulkrna.predictor.stand_in import labelled_stand_in
 from bulkrna.predictor.storage import holds_model_of, read_about
 from bulkrna.reading import read_cohort
-from bulkrna.tasks import Target
+from bulkrna.tasks import Target, Task
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,10 @@ def adapt(options: AdaptOptions) -> Model:
     The new model still answers each sample alone. Adapting it again starts afresh.
     """
     model = options.model if isinstance(options.model, Model) else load_model(options.model)
-    model = replace(model, labs=(), card=replace(model.card, adapted_on=None))
+    task = model.card.task_of_model.at(options.horizons)
+    task.check_options(options)
+    card = replace(model.card, adapted_on=None, task_settings=plain(task.settings()))
+    model = replace(model, labs=(), card=card, estimator=task.prepare(model.estimator, for_scores=True))
     if options.out is not None:
         _check_output(model, Path(options.out), options)
     adata = read_cohort(options.data, **options.values_of(ReadOptions))
@@ -65,7 +69,9 @@ def adapt(options: AdaptOptions) -> Model:
         model.check_genes(reference, samples, source_g >= 0)
         y = target.y[(study_n == study)[target.labelled]]
         labels = Labels(np.flatnonzero(labelled_n), y, donors.codes[rows][labelled_n]) if len(y) else None
-        labs.append(_learn(model, _batch(reference, samples, source_g, donors.codes[rows]), labels))
+        labs.append(
+            _learn(model, _batch(reference, samples, source_g, donors.codes[rows]), labels, target.task)
+        )
     adapted_on = {
         "samples": adata.n_obs,
         "donors": donors.count,
@@ -84,6 +90,7 @@ def adapt(options: AdaptOptions) -> Model:
     is_guess = bool(adata.uns.get(UNIT_IS_GUESS))
     card = replace(model.card, adapted_on=adapted_on, unit_is_guess=is_guess)
     model = replace(model, card=card, reference=reference, labs=tuple(labs), labelled_for_adapting=labelled)
+    model = replace(model, estimator=task.prepare(model.estimator, for_scores=False))
     if options.out is not None:
         model.save(options.out)
         logger.info("Wrote %s.", options.out)
@@ -140,8 +147,8 @@ def _batch(reference: Reference, samples: AnnData, source_g: np.ndarray, donor_n
     return batch
 
 
-def _learn(model: Model, batch: Batch, labels: Labels | None) -> Lab:
-    task, estimator, reference = model.card.task_of_model, model.estimator, batch.reference
+def _learn(model: Model, batch: Batch, labels: Labels | None, task: Task) -> Lab:
+    estimator, reference = model.estimator, batch.reference
     adaptation = Adaptation.learn(batch, task, estimator, model.answer, labels)
 
     def corrected(rows: np.ndarray) -> AnnData:

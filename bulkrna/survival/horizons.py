@@ -1,8 +1,11 @@
 """The times at which chances of survival are given, and the columns that hold them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 _PREFIX = "survival_"
 # A curve's tail rests on so few samples that scores and chances there are mostly noise.
@@ -31,3 +34,22 @@ def column_at(time: float) -> str:
 def times_in(columns: Iterable[str]) -> list[float]:
     """Return the times, in rising order, for which a table has a chance of survival."""
     return sorted(float(name.removeprefix(_PREFIX)) for name in columns if name.startswith(_PREFIX))
+
+
+def with_horizons(estimator: Any, times: tuple[float, ...]) -> Any:
+    """Return a copy in which every part that has `horizons`, fitted or not, gives chances at these times."""
+    estimator = deepcopy(estimator)
+    for part in _estimators_in(estimator):
+        if "horizons" in vars(part):
+            part.horizons = times
+    return estimator
+
+
+def _estimators_in(value: Any) -> Iterator[Any]:
+    # `set_params` would not reach the fitted copies that a wrapper holds.
+    if isinstance(value, BaseEstimator):
+        yield value
+        yield from _estimators_in(list(vars(value).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _estimators_in(item)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,9 +12,10 @@ import pandas as pd
 from bulkrna.cohort.metadata import resolve_column
 from bulkrna.errors import InputError
 from bulkrna.options import LabelOptions, TargetOptions
-from bulkrna.survival.horizons import column_at, follow_up_limit, round_times, times_in
+from bulkrna.survival.horizons import column_at, follow_up_limit, round_times, times_in, with_horizons
 from bulkrna.survival.outcomes import outcomes
 from bulkrna.survival.risk_sets import log_rank_scores
+from bulkrna.survival.risks import hazard_factor, risk_groups
 from bulkrna.survival.scores import Scorer
 from bulkrna.survival.sheet import likely_event_column, marks_censoring, read_times_and_events
 from bulkrna.tasks import survival_figures
@@ -87,8 +87,8 @@ class Survival(Task):
         longest = target.y["time"].max()
         if not 1 / _OTHER_UNIT_FACTOR < longest / self.longest < _OTHER_UNIT_FACTOR:
             logger.warning(
-                "Times here reach %g and the model's %g, as if in another unit, so only the order of the "
-                "risks is scored. Convert %r to the model's unit to score its chances.",
+                "Times here reach %g and the model's %g, as if in another unit, so its chances are "
+                "neither scored nor adapted. Convert %r to the model's unit.",
                 longest,
                 self.longest,
                 column,
@@ -143,14 +143,35 @@ class Survival(Task):
         times = tuple(sorted({*self.grid, *self.horizons}) if for_scores else self.horizons or self.grid)
         if not times:  # the task was only named, so each estimator keeps its own
             return estimator
-        takers = [key for key in estimator.get_params() if key.rpartition("__")[2] == "horizons"]
-        return deepcopy(estimator).set_params(**dict.fromkeys(takers, times))
+        return with_horizons(estimator, times)
+
+    def label_numbers(self, y: np.ndarray, estimator: Any) -> np.ndarray:
+        # Log-rank scores only compare a few samples with each other, and say nothing of where they lie.
+        return np.full((len(y), 1), np.nan)
+
+    def fit_adjustment(
+        self, truth: np.ndarray, predicted: pd.DataFrame, weight_n: np.ndarray, estimator: Any
+    ) -> np.ndarray | None:
+        chances = self._chances(predicted)
+        return None if chances.empty else np.array([hazard_factor(truth, chances, weight_n)])
+
+    def adjusted(self, predicted: pd.DataFrame, adjustment: np.ndarray, estimator: Any) -> pd.DataFrame:
+        (factor,) = adjustment
+        risk_n, chances = (
+            predicted["prediction"] + np.log(factor),
+            predicted[map(column_at, times_in(predicted))],
+        )
+        return predicted.assign(prediction=risk_n, risk_group=risk_groups(risk_n), **chances**factor)
+
+    def _chances(self, predicted: pd.DataFrame) -> pd.DataFrame:
+        """Return the chances at those times of the grid that the method's training samples reached."""
+        return predicted.filter(map(column_at, self.grid)).dropna(axis=1)
 
     def weighted_scores(
         self, truth: np.ndarray, predicted: pd.DataFrame, weight_bn: np.ndarray
     ) -> dict[str, np.ndarray]:
         scorer, risk_n = Scorer(truth, weight_bn), predicted["prediction"].to_numpy(float)
-        chances = predicted.filter(map(column_at, self.grid)).dropna(axis=1)
+        chances = self._chances(predicted)
         return {
             HARRELL_C.key: scorer.harrell_c(risk_n),
             UNO_C.key: scorer.uno_c(risk_n, self.grid[-1] if self.grid else follow_up_limit(truth)),

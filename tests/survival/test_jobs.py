@@ -5,6 +5,7 @@ from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
+from sksurv.nonparametric import kaplan_meier_estimator
 from statsmodels.duration.hazard_regression import PHReg
 
 import bulkrna
@@ -158,3 +159,17 @@ def test_covariates_join_the_genes_in_a_model_that_gives_chances(saved):
     table = bulkrna.predict(model, cohort, horizons=24)
     # Age is the true risk here, so the genes have little to add.
     assert spearmanr(table["survival_24"], cohort.obs["age"]).statistic < -0.85
+
+
+def test_adapting_with_outcomes_learns_that_a_cohort_fares_worse(saved, tmp_path):
+    model, _, new = saved
+    worse = new.copy()
+    worse.obs["months"] /= 3
+    options = {"horizons": 10, "study": "none"}
+    bulkrna.adapt(model, worse, "months", out=tmp_path / "worse.model", **options)
+    blind = bulkrna.adapt(model, worse, **options).predict(worse)
+    told = bulkrna.load_model(tmp_path / "worse.model").predict(worse)
+    times, share_t = kaplan_meier_estimator(worse.obs["status"] == "Dead", worse.obs["months"])
+    errors = [abs(table["survival_10"].mean() - share_t[times <= 10][-1]) for table in (told, blind)]
+    assert errors[0] < errors[1] / 2
+    assert told["prediction"].corr(blind["prediction"]) == pytest.approx(1)
