@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import Ridge
 from tabpfn import TabPFNClassifier, TabPFNRegressor, browser_auth, model_loading
 from tabpfn.architectures import tabpfn_v2
 from tabpfn.checkpoint import save_as_safetensors
@@ -16,6 +17,8 @@ from tabpfn.settings import settings
 
 from bulkrna.errors import InputError, UnavailableError
 from bulkrna.heads.tabpfn import TabPFNHeadClassifier, TabPFNHeadRegressor
+from bulkrna.training.data import AnnDataModule
+from bulkrna.training.held_out import HeldOutStage
 from bulkrna.weights import BUNDLED, read_weights, resolve_weights
 
 V2_FILES = ("tabpfn-v2-regressor.ckpt", "tabpfn-v2-classifier-finetuned-zk73skhh.ckpt")
@@ -196,3 +199,17 @@ def test_shipped_weights_are_tensors_within_20_mb():
     paths = list(BUNDLED.iterdir())
     assert {path.suffix for path in paths} == {".safetensors"}
     assert sum(path.stat().st_size for path in paths) < 20e6
+
+
+def test_an_embedding_wider_than_v2_takes_is_scored_on_its_most_variable_dimensions(v2, cohort, monkeypatch):
+    # The limits are v2's own; only its slow forward pass is replaced.
+    monkeypatch.setattr(
+        TabPFNHeadRegressor, "_fit_models", lambda head, *_: [Ridge().fit(head.context_, head.labels_)]
+    )
+    data = AnnDataModule(cohort, target="age")
+    data.setup("fit")
+    stage = HeldOutStage(data, "v2")
+    stage.check(640)
+    z = np.random.default_rng(0).normal(size=(90, 640))
+    z[:, -1] = 10 * stage.y
+    assert stage.score(z)["r2"] > 0.99

@@ -1,7 +1,7 @@
 """What every self-supervised objective shares."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -125,15 +125,16 @@ class EncoderModule(LightningModule):
 
     def setup(self, stage: str) -> None:
         """Meet a user's own DataLoader, which names neither genes nor samples."""
-        if stage != "fit" or hasattr(getattr(self.trainer, "datamodule", None), "corpus"):
-            return  # an `AnnDataModule` does all this itself
-        self.provenance_complete = False
-        self.trainer.fit_loop.setup_data()
-        loader: Any = self.trainer.train_dataloader
-        if not self.is_built:
-            self.prepare(map(as_batch, loader), ())
-            self.build_for(as_batch(next(iter(loader))).x_ng.shape[1])
-        self.observe(map(as_batch, loader), None)
+        if stage == "fit" and self._has_own_loader():
+            self.provenance_complete = False
+            self.trainer.fit_loop.setup_data()
+            if not self.is_built:
+                self.prepare(self._own_batches(), ())
+                self.build_for(next(self._own_batches()).x_ng.shape[1])
+
+    def on_fit_start(self) -> None:
+        if self._has_own_loader():  # by now the weights are restored, and the same in all processes
+            self.observe(self._own_batches(), None)
 
     def teardown(self, stage: str) -> None:
         self.observed = {}
@@ -213,6 +214,12 @@ class EncoderModule(LightningModule):
             self.normaliser = self.normaliser_class.from_state(record["normaliser"])
         if not self.is_built:
             self.build_for(record.get("n_genes") or self.n_genes)
+
+    def _has_own_loader(self) -> bool:
+        return not hasattr(getattr(self.trainer, "datamodule", None), "corpus")  # as an `AnnDataModule` has
+
+    def _own_batches(self) -> Iterator[AnyBatch]:
+        return map(as_batch, self.trainer.train_dataloader or ())
 
     def _logged(self, stage: str, batch: AnyBatch) -> Tensor:
         parts = self.batch_losses(batch)

@@ -59,8 +59,6 @@ class Contrastive(DenseObjective):
         self.gene_dropout = check_share("gene_dropout", gene_dropout)
         self.noise, self.scaling, self.neighbours = noise, scaling, neighbours
         self.n_added = max(2, width // 10)
-        if network == "pca" and width <= self.n_added:
-            raise InputError(f"This objective needs a width of 3 or more, not {width}.")
 
     def build_paper(self, n_genes: int) -> None:
         self.encoder = mlp([n_genes, *self.hidden, self.width], "batch", self.dropout)

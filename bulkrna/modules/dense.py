@@ -83,6 +83,8 @@ class DenseObjective(EncoderModule):
     def prepare(self, training: Iterable[AnyBatch], validation: Iterable[AnyBatch]) -> None:
         if self.network == "paper":
             return
+        if self.width <= self.n_added:
+            raise InputError(f"This objective needs a width above {self.n_added}, not {self.width}.")
         axes_gk, spread_k = streamed_axes(map(_values, training), self.width - self.n_added)
         spare_gs = axes_gk[:, :0]
         # A small cohort leaves columns free. They get what only the validation rows span, which the
@@ -125,8 +127,12 @@ class DenseObjective(EncoderModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         state = checkpoint["state_dict"]
         if "encoder.axes_gk" in state:
+            built = self._n_components, self._n_spare
             self._n_components = state["encoder.axes_gk"].shape[1]
             self._n_spare = state["encoder.spare_axes_gs"].shape[1]
+            # Rounding on another machine may have found an axis more or fewer.
+            if self.is_built and built != (self._n_components, self._n_spare):
+                self.build(self.n_genes)
         elif "network" not in checkpoint["hyper_parameters"]:  # format 1 knew only the paper's network
             self.network = "paper"
             if "network" in self.hparams:

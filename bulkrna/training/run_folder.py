@@ -52,8 +52,8 @@ def checkpoint_to_resume(folder: Path, config: dict[str, Any]) -> Path | None:
             raise InputError(f"{folder} already holds {some(found)} from another run: {fix}.")
         return None
     before, now = _identity(yaml.safe_load((folder / CONFIG).read_text()) or {}), _identity(config)
-    if now.get("model.network") == "paper":
-        before.setdefault("model.network", "paper")  # the only one there was before the option
+    if now.get("model.network") == "paper" and "model.network" not in before:
+        before = now | before  # a run from when that was the only network lacks the options that came with it
     if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
         raise InputError(f"{folder} holds a run that differs in {some(changed, 3)}: {fix}.")
     saved = [folder / name for name in (LAST, PREVIOUS) if (folder / name).exists()]

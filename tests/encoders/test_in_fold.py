@@ -3,12 +3,15 @@ import pickle
 import numpy as np
 import pytest
 import torch
+import yaml
 from sklearn.base import clone
 
+from bulkrna import make_method
 from bulkrna.encoders import PretrainInFold
+from bulkrna.encoders.in_fold import objective_class
 from bulkrna.errors import InputError
 from bulkrna.training import in_memory
-from tests.pretraining import TINY
+from tests.pretraining import ROOT, TINY
 
 
 def tiny(objective="mgm", **settings):
@@ -45,3 +48,15 @@ def test_early_stopping_keeps_the_given_groups_whole(cohort, monkeypatch):
 def test_an_unknown_objective_is_refused(cohort):
     with pytest.raises(InputError, match="No objective 'simclr'"):
         tiny("simclr").fit(cohort)
+
+
+@pytest.mark.parametrize("study", ["age", "ibd"])
+def test_the_papers_configs_pretrain_as_the_paper_does(study):
+    config = yaml.safe_load((ROOT / f"configs/paper/{study}.yaml").read_text(encoding="utf-8"))
+    rows = [row for each in config["experiments"] for row in each["methods"] if "params" in row]
+    encoders = [make_method(row["name"], "regression").set_params(**row["params"])[0] for row in rows]
+    assert [encoder.objective for encoder in encoders] == ["mgm", "contrastive", "vae", "autoencoder"]
+    for encoder in encoders:
+        assert (encoder.n_genes, encoder.max_steps, encoder.patience) == (10_000, None, 15)
+        module = objective_class(encoder.objective)(**encoder.options)
+        assert (module.hidden, getattr(module, "sampling_seed", 0)) == ([1024, 768, 512], 0)

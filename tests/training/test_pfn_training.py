@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import subprocess
@@ -136,10 +137,12 @@ def test_a_vae_supplies_rows_with_the_corpus_correlations(cohort, tmp_path):
 def test_continued_weights_record_whom_they_saw_and_their_scores_say_so(cohort, tmp_path):
     start = "bundled"
     for name, rows in {"first": slice(0, 45), "second": slice(15, 60)}.items():
-        options = (f"--data.source.path={saved(cohort[rows].copy(), tmp_path / f'{name}.h5ad')}",)
-        options += (
-            f"--trainer.callbacks=[{{class_path: {HOME}.StartFrom, init_args: {{path: '{start}'}}}}, {HOME}.ExportWeights]",
-        )
+        corpus = saved(cohort[rows].copy(), tmp_path / f"{name}.h5ad")
+        callbacks = [
+            {"class_path": f"{HOME}.StartFrom", "init_args": {"path": start}},
+            f"{HOME}.ExportWeights",
+        ]
+        options = (f"--data.source.path={corpus}", f"--trainer.callbacks={json.dumps(callbacks)}")
         cli.train(pfn_args(tmp_path / name, *options, configs=("pfn", "pfn_continue"), steps=1))
         start = str(tmp_path / name / "weights")
     assert resolve_weights(start).provenance().seen_samples(cohort).tolist() == [True] * 60 + [False] * 30

@@ -3,12 +3,14 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from lightning.pytorch.plugins import TorchCheckpointIO
 
+from bulkrna.commands import main
 from bulkrna.errors import InputError
 from bulkrna.files import locked
 from bulkrna.training.checkpoints import BEST, LAST, PREVIOUS, load_module
-from tests.pretraining import saved, train
+from tests.pretraining import logged, saved, train
 
 QUICK = ("--export.enabled=false", "--checkpoints.every_seconds=0")
 
@@ -60,3 +62,15 @@ def test_a_full_disk_and_truncated_checkpoints_are_named_and_the_run_recovers(
     truncate(run / LAST)
     assert train(data, run, *QUICK, epochs=5) == 2
     assert f"use {run / BEST} as it is" in capsys.readouterr().err
+
+
+def test_a_run_from_before_the_choice_of_network_resumes_given_that_one_setting(data, tmp_path):
+    assert train(data, tmp_path, *QUICK, "--model.network=paper", objective="contrastive", epochs=1) == 0
+    config = yaml.safe_load((tmp_path / "config.yaml").read_text())
+    for option in ("network", "neighbours"):
+        del config["model"]["init_args"][option]
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    again = ["train", "fit", "--config", str(tmp_path / "config.yaml"), "--trainer.max_epochs=2"]
+    assert main(again) == 2
+    assert main([*again, "--model.network=paper"]) == 0
+    assert logged(tmp_path)["train_loss"].count() == 2
