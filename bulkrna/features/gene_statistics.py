@@ -18,23 +18,25 @@ class GeneStatistics:
 
     def add_cpm(self, cpm_ng: np.ndarray) -> None:
         """Add a chunk on the linear scale. Its logs must be added too."""
-        self._cpm_g += np.nansum(cpm_ng, axis=0)
-        self._at_one_cpm_g += (cpm_ng >= 1).sum(axis=0, dtype=np.int32)
+        sum_g = cpm_ng.sum(axis=0)
+        self._cpm_g += np.nansum(cpm_ng, axis=0) if np.isnan(sum_g).any() else sum_g
+        self._at_one_cpm_g += _count(cpm_ng >= 1)
 
     def add_logs(self, x_ng: np.ndarray) -> None:
         """Add a chunk of log expression, overwriting it."""
         self.n_samples += len(x_ng)
         lowest_g = np.fmin(self._lowest_g, np.fmin.reduce(x_ng, axis=0))
         self._at_lowest_g[lowest_g < self._lowest_g] = 0
-        self._at_lowest_g += (x_ng == lowest_g).sum(axis=0, dtype=np.int32)
+        self._at_lowest_g += _count(x_ng == lowest_g)
         self._lowest_g = lowest_g
 
         missing_ng = np.isnan(x_ng)
-        observed_g = len(x_ng) - missing_ng.sum(axis=0, dtype=np.int32)
-        x_ng[missing_ng] = 0
+        observed_g = len(x_ng) - _count(missing_ng)
+        gaps = missing_ng if observed_g.min() < len(x_ng) else slice(0)
+        x_ng[gaps] = 0
         mean_g = x_ng.sum(axis=0, dtype=np.float64) / np.maximum(observed_g, 1)
         x_ng -= mean_g.astype(np.float32)
-        x_ng[missing_ng] = 0
+        x_ng[gaps] = 0
         # Chan's update merges the chunk's spread without subtracting two large sums.
         shift_g = mean_g - self.mean_g
         weight_g = observed_g / np.maximum(self._observed_g + observed_g, 1)
@@ -55,3 +57,8 @@ class GeneStatistics:
     def read_share(self) -> np.ndarray:
         """Return each gene's mean share of a sample's reads; zeros if the values are not linear."""
         return self._cpm_g / (1e6 * self.n_samples)
+
+
+def _count(is_ng: np.ndarray) -> np.ndarray:
+    """Count each column's true values, in the narrowest integers that will do, which is quickest."""
+    return is_ng.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(is_ng))).astype(int)

@@ -16,6 +16,8 @@ from bulkrna.errors import InputError, some
 from bulkrna.features.gene_statistics import GeneStatistics
 from bulkrna.genes import match_genes
 
+# Enough that merging a chunk's statistics costs little beside gathering them.
+_FEWEST_ROWS = 64
 _STATE = {"genes_in_": object, "share_": float, "columns_": int, "mean_": np.float32, "scale_": np.float32}
 
 
@@ -73,7 +75,7 @@ class Normaliser(TransformerMixin, BaseEstimator):
             self.n_features_in_ = adata.n_vars
             self._statistics = GeneStatistics(adata.n_vars)
         self._check_width(adata)
-        for _, x_ng in row_chunks(adata.X):
+        for _, x_ng in row_chunks(adata.X, max(CACHED_VALUES, _FEWEST_ROWS * adata.n_vars)):
             if self.unit_ in LINEAR_UNITS:
                 x_ng *= per_million(x_ng)
                 self._statistics.add_cpm(x_ng)
@@ -175,7 +177,8 @@ class Normaliser(TransformerMixin, BaseEstimator):
 
     def _to_logs(self, x_ng: np.ndarray, unit: str) -> np.ndarray:
         if unit in LINEAR_UNITS:
-            return np.log1p(x_ng, out=x_ng)
+            # Several times quicker than log1p, whose extra digits near zero are far below one read.
+            return np.log(np.add(x_ng, 1, out=x_ng), out=x_ng)
         if unit == "zscore":  # before the statistics, or one outlier would flatten its gene
             return np.clip(x_ng, -self.bound, self.bound, out=x_ng)
         return np.multiply(x_ng, LOG_FACTORS[unit], out=x_ng)

@@ -1,6 +1,7 @@
 """Fitting the experts together, so that they share kernels, folds and gene statistics."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -48,7 +49,7 @@ class Panel:
         donor_n: np.ndarray,
         seed: int,
     ) -> None:
-        self._z_ng, self._spread_g, self._fixed_nf = z_ng, spread_g.astype(float), fixed_nf
+        self._z_ng, self._log_spread_g, self._fixed_nf = z_ng, np.log(spread_g), fixed_nf
         self._member_ns, self._y_nc, self._seed = fixed_nf[:, :n_strata], target.y_nc, seed
         self._donor_n = donor_n
         _, common_nk = leading_eigenpairs(
@@ -57,8 +58,8 @@ class Panel:
             int(np.clip(min(z_ng.shape) // 5, 1, _COMMON_COMPONENTS)),
             seed,
         )
-        common_g = np.square(product(common_nk.T, z_ng)).sum(axis=0, dtype=float) / len(z_ng)
-        self._independence_g = np.maximum(1 - common_g, 0.03)
+        common_g = np.square(product(common_nk.T, z_ng)).sum(axis=0) / len(z_ng)
+        self._log_independence_g = np.log(np.maximum(1 - common_g, 0.03))
         self._kernels: dict[Weighting, GeneKernel] = {}
         self.penalty = self._averaged_penalty(target)
 
@@ -70,7 +71,7 @@ class Panel:
 
     def weights(self, weighting: Weighting) -> np.ndarray:
         """Return how much each gene counts, as far as that does not depend on the target."""
-        return self._spread_g**weighting.spread * self._independence_g**weighting.independence
+        return np.exp(weighting.spread * self._log_spread_g + weighting.independence * self._log_independence_g).astype(float)
 
     def held_out(self, recipes: Mapping[str, Recipe], split: Split) -> np.ndarray:
         """Predict a split's held-out samples (h, c, 1 + e), first from the fixed effects alone.
@@ -97,7 +98,7 @@ class Panel:
         residual_nmc = np.zeros((len(self._y_nc), 2, self._y_nc.shape[1]), dtype=np.float32)
         residual_nmc[rows.index] = np.stack([rows.dual(None, 1, self._y_nc), dense_nc], axis=1)
         sums_mcg = product(residual_nmc.reshape(len(self._y_nc), -1).T, self._z_ng).reshape(
-            2, -1, len(self._spread_g)
+            2, -1, self._z_ng.shape[1]
         )
         evidence_mg = np.square(sums_mcg, dtype=float).sum(axis=1)
         evidence_mg[1] /= self._chance_g
@@ -108,8 +109,8 @@ class Panel:
 
     def _kernel(self, weighting: Weighting, evidence_mg: np.ndarray | None = None) -> GeneKernel:
         if weighting not in self._kernels:
-            if weighting == FLAT:
-                self._kernels[FLAT] = self._kernel(DENSE).flattened(self._seed)
+            if weighting.flatten:
+                self._kernels[weighting] = self._kernel(replace(weighting, flatten=False)).flattened(self._seed)
             else:
                 weight_g = self.weights(weighting)
                 if evidence_mg is not None:
