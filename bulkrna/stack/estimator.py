@@ -1,7 +1,7 @@
 """The stack as a scikit-learn regressor and classifier."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from bulkrna.cohort.matrix import as_anndata
 from bulkrna.errors import InputError, some
 from bulkrna.features.depth import evened
 from bulkrna.heads.base import ProbabilityClassifier
-from bulkrna.stack.blend import BalancedSoftmax, blend_weights
+from bulkrna.stack.blend import BalancedSoftmax, Link, blend_weights
 from bulkrna.stack.inputs import Inputs
 from bulkrna.stack.recipes import RECIPES
 from bulkrna.stack.target import Target
@@ -33,9 +33,14 @@ class Stack(BaseEstimator):
         experts: The names of the experts to blend. By default all.
 
     Attributes:
-        blend_: The weight of each expert that has any, by name; `experts_` holds those experts.
+        blend_: By name, each expert's weight for a familiar sample and for another lab's. `experts_` holds
+            the experts that have any.
         fixed_: The weights (f, c) that predict from the strata and covariates alone. Experts add to that.
+        luck_: What is taken off again (s, c), since sampling alone would make the strata differ by so much.
     """
+
+    # How much of the blend goes to the steady experts for another lab's sample.
+    caution: ClassVar[float]
 
     def __init__(
         self, seed: int = 0, covariates: Sequence[str] = (), experts: Sequence[str] | None = None
@@ -44,8 +49,8 @@ class Stack(BaseEstimator):
         self.covariates = covariates
         self.experts = experts
 
-    def _fit(self, X: Any, y: Any, target: Target, groups: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Fit, and return the rows that inner splits held out, with their blended predictions (h, c)."""
+    def _fit(self, X: Any, y: Any, target: Target, groups: Any) -> tuple[np.ndarray, np.ndarray, int]:
+        """Fit. Return the held-out rows, their blended predictions (h, c), and how many are independent."""
         adata, n_targets = as_anndata(X), len(target.y_n)
         groups = np.arange(n_targets) if groups is None else np.asarray(groups)
         if not adata.n_obs == n_targets == len(groups):
@@ -63,30 +68,35 @@ class Stack(BaseEstimator):
         training = Training(self.inputs_, evened(adata, y), target, donor_n, recipes)
 
         held, fixed_hc = training.held, training.held_out_hce[..., 0]
-        gains_hce = training.held_out_hce[..., 1:] - fixed_hc[..., None]
+        gains_hce, left_hc = (
+            training.held_out_hce[..., 1:] - fixed_hc[..., None],
+            target.y_nc[held] - fixed_hc,
+        )
         n_independent = len(np.unique(np.c_[donor_n, target.y_n][held], axis=0)) * target.freedom
-        trust_e = np.array(list(training.trusts.values()))
-        weight_e = blend_weights(gains_hce, target.y_nc[held] - fixed_hc, trust_e, n_independent)
-        self.blend_ = {
-            name: float(weight) for name, weight in zip(training.trusts, weight_e, strict=True) if weight
-        }
+        near_e = blend_weights(gains_hce, left_hc, np.array([*training.trusts.values()]), n_independent)
+        steady_e = np.array([name in recipes and recipes[name].steady for name in training.trusts])
+        far_e = near_e + self.caution * (steady_e / steady_e.sum() - near_e) if steady_e.any() else near_e
+        weights = zip(training.trusts, near_e.tolist(), far_e.tolist(), strict=True)
+        self.blend_ = {name: (near, far) for name, near, far in weights if near or far}
         self.fixed_, self.experts_ = training.fit(self.blend_)
-        return held, fixed_hc + gains_hce @ weight_e
+        # Where a stratum's mean target is luck, new samples share only the part that the genes explain.
+        unexplained = np.sum((left_hc - gains_hce @ near_e) ** 2) / (np.sum(left_hc**2) + 1e-12)
+        self.luck_ = training.chance_sc * min(unexplained, 1)
+        return held, fixed_hc + gains_hce @ near_e - training.member_hs @ self.luck_, n_independent
 
-    def _blended(self, X: Any) -> np.ndarray:
-        """Predict the standardised target."""
+    def _blended(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Predict the standardised target (m, c), and say how foreign each sample is."""
         check_is_fitted(self)
         # An array stays one, so that the normaliser checks its width and does not match names.
         X = X if isinstance(X, AnnData | pd.DataFrame) else as_anndata(X).X
-        blends = [np.empty((0, self.fixed_.shape[1]))]
-        for _, view, fixed_mf in self.inputs_.read(X):
+        blend_mc, foreign_m = np.empty((X.shape[0], self.fixed_.shape[1])), np.empty(X.shape[0])
+        for rows, view, fixed_mf in self.inputs_.read(X):
             fixed_mc = fixed_mf @ self.fixed_
-            gain_mc = sum(
-                weight * (self.experts_[name].predict(view.z_ng, fixed_mf) - fixed_mc)
-                for name, weight in self.blend_.items()
-            )
-            blends.append(fixed_mc + gain_mc)
-        return np.concatenate(blends)
+            blend_mc[rows], foreign_m[rows] = fixed_mc - view.member_ns @ self.luck_, view.foreign_n
+            for name, (near, far) in self.blend_.items():
+                gain_mc = self.experts_[name].predict(view.z_ng, fixed_mf) - fixed_mc
+                blend_mc[rows] += (near + (far - near) * view.foreign_n[:, None]) * gain_mc
+        return blend_mc, foreign_m
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -97,20 +107,28 @@ class Stack(BaseEstimator):
 class StackRegressor(RegressorMixin, Stack):
     """`Stack` for a numeric target."""
 
+    # They predict too near the mean, which spoils a number but not a class.
+    caution = 0
+
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit to a cohort as read: an AnnData, DataFrame or array. Inner splits keep `groups` whole."""
         y_n = column_or_1d(y, warn=True).astype(float)
         assert_all_finite(y_n, input_name="y")
         self.mean_, self.scale_ = float(y_n.mean()), float(y_n.std())
-        self._fit(X, y_n, Target.of_numbers((y_n - self.mean_) / (self.scale_ or 1)), groups)
+        z_n = (y_n - self.mean_) / (self.scale_ or 1)
+        held, blend_hc, n_independent = self._fit(X, y_n, Target.of_numbers(z_n), groups)
+        self.link_ = Link().fit(blend_hc[:, 0], z_n[held], n_independent)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._blended(X)[:, 0] * self.scale_ + self.mean_
+        blend_mc, _ = self._blended(X)
+        return self.link_.predict(blend_mc[:, 0]) * self.scale_ + self.mean_
 
 
 class StackClassifier(ProbabilityClassifier, Stack):
     """`Stack` for classes. Its probabilities are those for a cohort with equally common classes."""
+
+    caution = 0.7
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit to a cohort as read: an AnnData, DataFrame or array. Inner splits keep `groups` whole."""
@@ -122,13 +140,13 @@ class StackClassifier(ProbabilityClassifier, Stack):
         class_n = self._encode(column_or_1d(y, warn=True))
         if len(self.classes_) < 2:
             raise InputError(f"The target has one class, {some(self.classes_)}: add samples of another.")
-        held, blend_hc = self._fit(X, self.classes_[class_n], Target.of_classes(class_n), groups)
+        held, blend_hc, _ = self._fit(X, self.classes_[class_n], Target.of_classes(class_n), groups)
         self.softmax_ = BalancedSoftmax().fit(blend_hc, class_n[held], np.bincount(class_n) / len(class_n))
         return held, self.softmax_.predict_proba(blend_hc)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        blend_mc = self._blended(X)
-        return self.softmax_.predict_proba(blend_mc)
+        blend_mc, foreign_m = self._blended(X)
+        return self.softmax_.predict_proba(blend_mc, foreign_m)
 
 
 def stack(task: str, weights: object = None, seed: int = 0, covariates: Sequence[str] = ()) -> Stack:

@@ -27,13 +27,11 @@ class View(NamedTuple):
         z_ng: Standardised, softly bounded expression, without the stratum's mean.
         member_ns: How far each sample belongs to each training stratum. Rows sum to one.
         foreign_n: From zero, for a sample like those in training, to one for another lab's.
-        shrunk_n: The factor that a foreign sample was divided by, to keep it within the bounds.
     """
 
     z_ng: np.ndarray
     member_ns: np.ndarray
     foreign_n: np.ndarray
-    shrunk_n: np.ndarray
 
 
 class Harmoniser(BaseEstimator):
@@ -82,7 +80,7 @@ class Harmoniser(BaseEstimator):
         self.typical_distance_ = float(np.median(distance_n)) + 1e-6
         limit_s = [np.quantile(distance_n[code_n == code], 0.97) for code in range(len(self.means_))]
         self.limits_ = np.outer(np.maximum(limit_s, 1), [_FAMILIAR, _FOREIGN]).astype(np.float32)
-        return View(self._standardised(x_ng), member_ns, 0 * one_n, one_n)
+        return View(self._standardised(x_ng), member_ns, 0 * one_n)
 
     def transform(self, x_mg: np.ndarray, missing_mg: np.ndarray | None) -> View:
         self._level(x_mg)
@@ -91,18 +89,18 @@ class Harmoniser(BaseEstimator):
         z_mg = self._within(x_mg, member_ms, missing_mg)
         start_m, end_m = product(member_ms, self.limits_).T
         foreign_m = np.clip((np.sqrt(mean_squares(z_mg, axis=1)) - start_m) / (end_m - start_m), 0, 1)
-        shrunk_m = np.ones_like(foreign_m)
         if (far := np.flatnonzero(foreign_m)).size:
             share_m, even_ms = foreign_m[far, None], np.full_like(member_ms[far], 1 / len(self.means_))
             apart_mg = self._within(x_mg[far], even_ms, None if missing_mg is None else missing_mg[far])
             apart_mg = _without(apart_mg, self.differences_)
             z_mg[far] += share_m * (apart_mg - z_mg[far])
             excess_m = np.maximum(np.sqrt(mean_squares(z_mg[far], axis=1)) / self.typical_distance_, 1)
-            shrunk_m[far] = excess_m ** foreign_m[far]
+            # Shrinking the whole sample keeps its shifts from pressing every gene against the bound.
+            z_mg[far] /= excess_m[:, None] ** share_m
             if not self.are_tissues_:
                 member_ms[far] += share_m * (even_ms - member_ms[far])
-        z_mg /= self.soft_bound_ * shrunk_m[:, None]
-        return View(self._standardised(np.tanh(z_mg, out=z_mg)), member_ms, foreign_m, shrunk_m)
+        z_mg /= self.soft_bound_
+        return View(self._standardised(np.tanh(z_mg, out=z_mg)), member_ms, foreign_m)
 
     def _fit_strata(self, x_ng: np.ndarray, code_n: np.ndarray) -> None:
         is_ns = (code_n[:, None] == np.arange(code_n.max() + 1)).astype(np.float32)

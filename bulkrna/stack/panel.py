@@ -71,7 +71,9 @@ class Panel:
 
     def weights(self, weighting: Weighting) -> np.ndarray:
         """Return how much each gene counts, as far as that does not depend on the target."""
-        return np.exp(weighting.spread * self._log_spread_g + weighting.independence * self._log_independence_g).astype(float)
+        return np.exp(
+            weighting.spread * self._log_spread_g + weighting.independence * self._log_independence_g
+        ).astype(float)
 
     def held_out(self, recipes: Mapping[str, Recipe], split: Split) -> np.ndarray:
         """Predict a split's held-out samples (h, c, 1 + e), first from the fixed effects alone.
@@ -93,30 +95,27 @@ class Panel:
         return fixed_fc, {name: kernel.expert(dual_nc, self._fixed_nf) for name, (kernel, dual_nc) in fits}
 
     def _fits(self, recipes: Iterable[Recipe], rows: "_Rows") -> Iterator[tuple[ExpertKernel, np.ndarray]]:
-        self._kernels = {key: kernel for key, kernel in self._kernels.items() if not key.supervised}
-        dense_nc = rows.dual(self._kernel(DENSE).matrix_nn, self.penalty, self._y_nc)
-        residual_nmc = np.zeros((len(self._y_nc), 2, self._y_nc.shape[1]), dtype=np.float32)
-        residual_nmc[rows.index] = np.stack([rows.dual(None, 1, self._y_nc), dense_nc], axis=1)
-        sums_mcg = product(residual_nmc.reshape(len(self._y_nc), -1).T, self._z_ng).reshape(
-            2, -1, self._z_ng.shape[1]
-        )
-        evidence_mg = np.square(sums_mcg, dtype=float).sum(axis=1)
-        evidence_mg[1] /= self._chance_g
+        self._kernels = {
+            weighting: kernel for weighting, kernel in self._kernels.items() if not weighting.effect
+        }
+        dense_nc = np.zeros_like(self._y_nc)
+        dense_nc[rows.index] = rows.dual(self._kernel(DENSE).matrix_nn, self.penalty, self._y_nc)
+        effect_g = np.square(product(dense_nc.T, self._z_ng), dtype=float).sum(axis=0) / self._chance_g
         for recipe in recipes:
-            parts = [self._kernel(weighting, evidence_mg) for weighting in recipe.weightings]
+            parts = [self._kernel(weighting, effect_g) for weighting in recipe.weightings]
             kernel = ExpertKernel(recipe, parts, self._member_ns, self._seed)
             yield kernel, rows.dual(kernel.matrix_nn, self.penalty + recipe.extra_penalty, self._y_nc)
 
-    def _kernel(self, weighting: Weighting, evidence_mg: np.ndarray | None = None) -> GeneKernel:
+    def _kernel(self, weighting: Weighting, effect_g: np.ndarray | float = 1) -> GeneKernel:
         if weighting not in self._kernels:
             if weighting.flatten:
-                self._kernels[weighting] = self._kernel(replace(weighting, flatten=False)).flattened(self._seed)
+                kernel = self._kernel(replace(weighting, flatten=False), effect_g).flattened(self._seed)
             else:
-                weight_g = self.weights(weighting)
-                if evidence_mg is not None:
-                    weight_g *= evidence_mg[0] ** weighting.correlation * evidence_mg[1] ** weighting.effect
-                most_genes = weighting.most_genes or _MOST_VALUES // len(self._z_ng)
-                self._kernels[weighting] = GeneKernel(self._z_ng, weight_g, most_genes)
+                weight_g = self.weights(weighting) * effect_g**weighting.effect
+                kernel = GeneKernel(
+                    self._z_ng, weight_g, weighting.most_genes or _MOST_VALUES // len(self._z_ng)
+                )
+            self._kernels[weighting] = kernel
         return self._kernels[weighting]
 
     def _averaged_penalty(self, target: Target) -> float:

@@ -49,6 +49,15 @@ def find_strata(adata: AnnData, y_nc: np.ndarray, donor_n: np.ndarray) -> Strata
     return Strata(np.zeros(len(y_nc), dtype=int))
 
 
+def chance_offsets(code_n: np.ndarray, y_nc: np.ndarray, donor_n: np.ndarray) -> np.ndarray:
+    """Return the part (s, c) of each stratum's mean target that the luck of sampling accounts for."""
+    is_ns = code_n[:, None] == np.arange(code_n.max() + 1)
+    mean_sc = is_ns.T @ y_nc / is_ns.sum(axis=0)[:, None]
+    explained_nc, n_strata = is_ns @ mean_sc, len(mean_sc)
+    noise = np.sum((y_nc - explained_nc) ** 2) / max(len(np.unique(donor_n)) - n_strata, 1)
+    return mean_sc * min(1, noise * (n_strata - 1) / (np.sum(explained_nc**2) + 1e-12))
+
+
 class Recogniser(BaseEstimator):
     """A ridge classifier that says which stratum a sample looks like, since its label is never read."""
 

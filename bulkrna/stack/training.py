@@ -13,7 +13,7 @@ from bulkrna.stack.gene_ridge import ALL_ROWS_TRUSTS, GeneRidge
 from bulkrna.stack.inputs import Inputs
 from bulkrna.stack.panel import Panel
 from bulkrna.stack.recipes import DENSE, Recipe
-from bulkrna.stack.strata import find_strata
+from bulkrna.stack.strata import chance_offsets, find_strata
 from bulkrna.stack.target import Target
 
 KERNEL_ROWS = 5000
@@ -31,6 +31,7 @@ class Training:
         trusts: Each expert's share of the blend before any evidence, by name.
         held: The rows that inner splits held out.
         held_out_hce: Their predictions: from the fixed effects alone, then from each expert.
+        member_hs: Their memberships of the strata, whose `chance_offsets` are `chance_sc`.
     """
 
     def __init__(
@@ -54,6 +55,8 @@ class Training:
         splits = enough_splits(inner_splits(target.y_n[rows], strata.code_n, donor_n[rows], inputs.seed))
         splits = splits if some is adata else splits[:1]
         self.held = rows[np.concatenate([held for _, held in splits])]
+        self.member_hs = view.member_ns[np.searchsorted(rows, self.held)]
+        self.chance_sc = chance_offsets(strata.code_n, target.y_nc[rows], donor_n[rows])
         self.held_out_hce = np.concatenate([self.panel.held_out(recipes, split) for split in splits])
         if some is not adata:
             self._ridge = GeneRidge(

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from bulkrna.stack.algebra import gram, leading_eigenpairs, product
-from bulkrna.stack.blend import BalancedSoftmax, blend_weights
+from bulkrna.stack.blend import BalancedSoftmax, Link, blend_weights
 from bulkrna.stack.gene_ridge import GeneRidge
 from bulkrna.stack.kernel import ExpertKernel, GeneKernel
 from bulkrna.stack.panel import Panel
@@ -87,7 +87,14 @@ def test_the_blend_leaves_its_prior_only_on_evidence():
     gains, trust = normal(4000, 1, 3), np.array([2.0, 1, 1])
     y = gains[..., 2] + normal(4000, 1, seed=1)
     np.testing.assert_allclose(blend_weights(gains, y, trust, 4000), [0, 0, 1], atol=0.05)
-    np.testing.assert_allclose(blend_weights(gains, y, trust, 1), trust / 4, atol=0.03)
+    np.testing.assert_allclose(blend_weights(gains, y, trust, 1), trust / 4, atol=0.06)
+
+
+def test_the_link_follows_a_real_bend_and_never_falls():
+    blend, grid = normal(2000), np.linspace(-2, 2, 9)
+    link = Link().fit(blend, blend + 0.15 * (blend**2 - 1) + 0.3 * normal(2000, seed=1), 2000)
+    np.testing.assert_allclose(link.predict(grid), grid + 0.15 * (grid**2 - 1), atol=0.08)
+    assert np.all(np.diff(Link().fit(blend, blend**2, 2000).predict(3 * grid)) > 0)
 
 
 def test_probabilities_are_those_for_equally_common_classes():

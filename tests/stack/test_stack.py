@@ -69,7 +69,7 @@ def test_a_seed_repeats_a_fit_and_only_the_study_is_read_from_the_sheet(model, p
 
 def test_the_fitted_stack_does_not_grow_with_its_samples(parts):
     sizes = [
-        len(pickle.dumps(StackRegressor(experts=["flat"]).fit(part.X, part.obs["age"]))) for part in parts
+        len(pickle.dumps(StackRegressor(experts=["dense"]).fit(part.X, part.obs["age"]))) for part in parts
     ]
     assert sizes[0] == pytest.approx(sizes[1], rel=0.01)
 

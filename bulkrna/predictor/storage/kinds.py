@@ -107,6 +107,7 @@ KINDS: dict[str, Kind] = {
     "stack_recogniser": Kind("bulkrna.stack.strata:Recogniser"),
     "stack_expert": Kind("bulkrna.stack.expert:Expert"),
     "stack_curve": Kind("bulkrna.stack.expert:Curve"),
+    "stack_link": Kind("bulkrna.stack.blend:Link"),
     "stack_softmax": Kind("bulkrna.stack.blend:BalancedSoftmax"),
     # The stack of formats 1 and 2
     "released_stack_regressor": Kind(f"{_RELEASED_STACK}:ReleasedStackRegressor"),
