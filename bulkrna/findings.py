@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
-# The method that paired differences are taken against.
+# The method that paired differences are taken against, unless `--baseline` names another.
 BASELINE = "ridge"
 
 
@@ -30,6 +31,43 @@ class ClinicalGain:
     gain: float
     gain_low: float
     gain_high: float
+
+
+@dataclass(frozen=True)
+class AgainstBaseline:
+    """The paired gain of the best other method over the baseline that the user named."""
+
+    method: str
+    baseline: str
+    gain: float = np.nan
+    gain_low: float = np.nan
+    gain_high: float = np.nan
+
+
+@dataclass(frozen=True)
+class PanelSizes:
+    """By size, each panel's `gain`, `gain_low` and `gain_high` over `whole`, the best method on all genes."""
+
+    whole: str
+    gains: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class AmongRandomSets:
+    """A signature's `score` by the task's first metric, and those of `random` genes with its weights.
+
+    Attributes:
+        lacking: Its genes that the cohort does not have.
+        highest_in: The class in which it is highest. For other targets, see whether it `rises`.
+    """
+
+    n_genes: int
+    lacking: Sequence[str]
+    score: float
+    random: np.ndarray
+    p: float
+    highest_in: str | None
+    rises: bool
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class ReadOptions(Options):
     )
     unit: str | None = option(
         None,
-        "counts, cpm, tpm, fpkm, log2, ln, log10, log or zscore. By default as stored, or inferred.",
+        "counts, cpm, tpm, fpkm, log2, ln, log10, log, zscore or ct (qPCR). By default as stored, or inferred.",
         "U",
     )
     layer: str | None = option(
@@ -201,8 +201,13 @@ class MethodOptions(SeedOption):
         None, "The genes for listed_ridge and its like.", "FILE", is_input=True
     )
     gene_sets: str | Path | None = option(
-        None, "The sets for gene_sets_ridge and its like.", "GMT", is_input=True
+        None, "The sets for gene_sets_ridge and its like. `fit` sums its effects by them.", "GMT", is_input=True
     )
+    signature: str | Path | None = option(
+        None, "A published signature to score: a gene a line, with its sign or weight.", "FILE", is_input=True
+    )
+    panel_include: Sequence[str] = option((), "Genes that panel_N must have.", "A,B|FILE", read=names)
+    panel_exclude: Sequence[str] = option((), "Genes that panel_N must not have.", "A,B|FILE", read=names)
     draw_size: int = option(10_000, "The most rows for one TabPFN or ensemble member.", "N", read=whole(2))
     members: int = option(15, "The size of an ensemble.", "N", read=whole(1))
     cuts: Sequence[float] = option((35.0, 70.0), "Where a hierarchy's bands end.", "A,B", read=numbers)
@@ -252,7 +257,22 @@ class AdaptingOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(CrossValidationOptions, AdaptingOptions):
+class ComparisonOptions(Options):
+    """Comparing."""
+
+    panel: Sequence[int] = option(
+        (), "Also score panels of so many genes, beside the model of all.", "N,N", read=each(whole(2))
+    )
+    baseline: str | None = option(
+        None,
+        "Take paired differences against this method, column of the sheet, or `signature`. By default ridge.",
+        "NAME",
+        read=str,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ComparisonOptions, CrossValidationOptions, AdaptingOptions):
     """Evaluating."""
 
     methods: Any = option(

@@ -12,7 +12,8 @@ from bulkrna.errors import InputError
 
 LINEAR_UNITS = ("counts", "cpm", "tpm", "fpkm")
 # Multiplying by the factor gives natural logs. The base of "log" is unknown, so it stays as it is.
-LOG_FACTORS = {"log2": math.log(2), "ln": 1.0, "log10": math.log(10), "log": 1.0}
+# Each cycle of qPCR ("ct") more means half as much RNA.
+LOG_FACTORS = {"log2": math.log(2), "ln": 1.0, "log10": math.log(10), "log": 1.0, "ct": -math.log(2)}
 UNITS = (*LINEAR_UNITS, *LOG_FACTORS, "zscore")
 # The key of `uns` that marks a cohort which is taken for TPM only because of its values.
 UNIT_IS_GUESS = "unit_is_guess"
@@ -23,6 +24,8 @@ _SPELLINGS = {
     "rpkm": "fpkm",
     "log1p": "ln",
     "logged": "log",
+    "cq": "ct",
+    "cycles": "ct",
     "z": "zscore",
     "zscores": "zscore",
 }
@@ -31,6 +34,8 @@ _CONVERTIBLE = ({"counts", "cpm"}, {"tpm", "fpkm"}, {"log2", "ln", "log10"})
 # log2 of a billion reads; no logged table goes higher.
 _LARGEST_LOG = 30
 _ROWS_INSPECTED = 500
+# qPCR ends by cycle 50, and even ribosomal RNA needs a few. Logged expression centres far below 17.
+_CYCLES, _LEAST_MEDIAN_CYCLE, _MOST_ASSAYS = (5, 50), 17, 2000
 
 
 def check_unit(unit: str) -> str:
@@ -71,6 +76,8 @@ def infer_unit(x_ng: Any) -> str:
     whole = values == np.round(values)
     if whole.all():
         return "counts"
+    if x_ng.shape[1] <= _MOST_ASSAYS and _are_cycles(values):
+        return "ct"
     if values.max() <= _LARGEST_LOG:
         return "log"
     depth = np.median(np.nansum(x_ng, axis=1))
@@ -81,3 +88,8 @@ def infer_unit(x_ng: Any) -> str:
 def convertible(unit: str, other: str) -> bool:
     """Say whether values in the two units normalise to the same scale."""
     return unit == other or any({unit, other} <= family for family in _CONVERTIBLE)
+
+
+def _are_cycles(values: np.ndarray) -> bool:
+    inside = (_CYCLES[0] <= values) & (values <= _CYCLES[1])
+    return bool(inside.all() and np.median(values) >= _LEAST_MEDIAN_CYCLE)

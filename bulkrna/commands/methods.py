@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> None:
     paired = {f"{features}_{head}" for features in FEATURES for head in HEADS}
     for title, names in {
         "Defaults": DEFAULT_METHODS,
-        "Methods": [name for name in METHODS if name not in paired],
+        "Methods": [name.replace("panel_10", "panel_N") for name in METHODS if name not in paired],
         "Any FEATURES_HEAD is a method too, such as pca_ridge. FEATURES": FEATURES,
         "HEAD": HEADS,
     }.items():

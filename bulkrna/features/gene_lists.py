@@ -13,16 +13,22 @@ from bulkrna.genes import match_genes
 
 def read_gene_list(path: str | Path) -> list[str]:
     """Read gene names that lines, spaces, commas or semicolons separate. `#` starts a comment."""
-    names = [name for line in _lines(path) for name in re.findall(r"[^\s,;\"]+", line.partition("#")[0])]
+    names = [name for line in read_lines(path) for name in re.findall(r"[^\s,;\"]+", line.partition("#")[0])]
     if not names:
         raise InputError(f"{path} names no gene: write one on each line.")
     return list(dict.fromkeys(names))
 
 
+def genes_named(names: Sequence[str]) -> list[str]:
+    """Return the genes of an option whose every item is a gene or a file of genes."""
+    lists = [read_gene_list(name) if Path(name).expanduser().is_file() else [name] for name in names]
+    return list(dict.fromkeys(gene for genes in lists for gene in genes))
+
+
 def read_gene_sets(path: str | Path) -> dict[str, list[str]]:
     """Read a GMT file, whose lines hold a name, a description and genes, separated by tabs."""
     sets: dict[str, list[str]] = {}
-    for number, line in enumerate(_lines(path), 1):
+    for number, line in enumerate(read_lines(path), 1):
         if not line.strip() or line.startswith("#"):
             continue
         name, *cells = (cell.strip() for cell in line.split("\t"))
@@ -50,7 +56,7 @@ def find_listed(have: pd.Index, genes: Sequence[str]) -> np.ndarray:
     return found
 
 
-def _lines(path: str | Path) -> list[str]:
+def read_lines(path: str | Path) -> list[str]:
     try:
         return Path(path).expanduser().read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeDecodeError) as error:

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.errors import InputError
 from bulkrna.features.gene_lists import find_listed
 from bulkrna.features.normaliser import Normaliser
+from bulkrna.genes import match_genes
 
 
 class GeneSetScores(TransformerMixin, BaseEstimator):
@@ -54,6 +56,18 @@ class GeneSetScores(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         return self.names_
+
+
+def membership(sets: Mapping[str, Sequence[str]], have: np.ndarray) -> tuple[list[str], sparse.csr_array]:
+    """Return the sets that hold any of the genes, and a row for each with 1 for its genes."""
+    listed = genes_of(sets)
+    column = dict(zip(listed, match_genes(have, listed), strict=True))
+    found = {name: sorted({column[gene] for gene in genes} - {-1}) for name, genes in sets.items()}
+    members = {name: columns for name, columns in found.items() if columns}
+    starts = np.cumsum([0, *map(len, members.values())])
+    columns = [column for each in members.values() for column in each]
+    ones = np.ones(len(columns), dtype=np.float32)
+    return list(members), sparse.csr_array((ones, columns, starts), shape=(len(members), len(have)))
 
 
 def genes_of(sets: Mapping[str, Sequence[str]]) -> list[str]:

@@ -2,8 +2,8 @@
 
 import csv
 import gzip
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -21,11 +21,13 @@ class GeneTable:
         symbols: Each gene's symbol, or "".
         tiers: Look-ups from a plain id to a gene's number, the most trusted first. A name stands in one tier
             only, and leads to None when several genes have an equal claim to it.
+        protein_coding: The numbers of the genes that are known to code for a protein.
     """
 
     ids: list[str]
     symbols: list[str]
     tiers: list[dict[str, int | None]]
+    protein_coding: Sequence[int] = ()
 
     @classmethod
     def build(cls, ids: list[str], symbols: list[str], *tiers: Iterable[tuple[str, int]]) -> "GeneTable":
@@ -54,10 +56,11 @@ def hgnc() -> GeneTable:
     """Human genes by current ids and symbols, then by former symbols, then by aliases."""
     with gzip.open(HGNC_PATH, "rt", encoding="utf-8") as lines:
         _, *rows = csv.reader((line for line in lines if not line.startswith("#")), delimiter="\t")
-    symbols, ids, entrez, former, aliases = (list(column) for column in zip(*rows, strict=True))
+    symbols, ids, entrez, former, aliases, coding = (list(column) for column in zip(*rows, strict=True))
 
     def pairs(*columns: list[str]) -> Iterable[tuple[str, int]]:
         cells = ((cell, gene) for column in columns for gene, cell in enumerate(column) if cell)
         return ((name.upper(), gene) for cell, gene in cells for name in cell.split("|"))
 
-    return GeneTable.build(ids, symbols, pairs(ids, symbols, entrez), pairs(former), pairs(aliases))
+    table = GeneTable.build(ids, symbols, pairs(ids, symbols, entrez), pairs(former), pairs(aliases))
+    return replace(table, protein_coding=[gene for gene, cell in enumerate(coding) if cell])

@@ -12,12 +12,14 @@ from anndata import AnnData
 from bulkrna.cohort.metadata import resolve_column
 from bulkrna.encoders import Encoder, load_encoder
 from bulkrna.errors import InputError, UnavailableError
-from bulkrna.features.gene_lists import find_listed, read_gene_list, read_gene_sets
+from bulkrna.features.gene_lists import find_listed, genes_named, read_gene_list, read_gene_sets
 from bulkrna.features.gene_sets import genes_of
 from bulkrna.methods.by_task import ByTask
 from bulkrna.methods.hierarchy import check_cuts
 from bulkrna.methods.subgroups import metadata_column
 from bulkrna.options import MethodOptions
+from bulkrna.panel.candidates import check_choices
+from bulkrna.panel.signature import read_signature, weights_in_cohort
 from bulkrna.tasks import Task
 from bulkrna.weights import Weights, resolve_weights
 
@@ -63,6 +65,9 @@ class MethodContext:
             _say_overlap(adata, read_gene_list(options.gene_list), options.gene_list)
         if options.gene_sets is not None:
             _say_overlap(adata, genes_of(read_gene_sets(options.gene_sets)), options.gene_sets)
+        check_choices(adata.var_names, genes_named(options.panel_include), genes_named(options.panel_exclude))
+        if options.signature is not None:
+            weights_in_cohort(read_signature(options.signature), adata.var_names)
         if options.weights is not None:
             resolve_weights(options.weights)
 
@@ -100,6 +105,17 @@ class MethodContext:
         if self.gene_sets is None:
             raise UnavailableError("Needs sets of genes: pass --gene-sets FILE.gmt.")
         return read_gene_sets(self.gene_sets)
+
+    @cached_property
+    def signature_weights(self) -> dict[str, float]:
+        if self.signature is None:
+            raise UnavailableError("Needs genes with signs or weights: pass --signature FILE.")
+        return read_signature(self.signature)
+
+    @cached_property
+    def panel_choices(self) -> tuple[list[str], list[str]]:
+        """The genes that a panel must have, and those that it must not."""
+        return genes_named(self.panel_include), genes_named(self.panel_exclude)
 
     def weights_used(self) -> str | Path | None:
         """Return `--weights` or, if a method took the default, the name of those that it got."""

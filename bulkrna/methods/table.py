@@ -4,6 +4,7 @@ A row is a function of `s`, the run's `MethodContext`.
 """
 
 import difflib
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -35,6 +36,8 @@ from bulkrna.methods.ensemble import Ensemble
 from bulkrna.methods.hierarchy import Hierarchy
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.subgroups import BySubgroup
+from bulkrna.panel.selection import SIZES, Panel
+from bulkrna.panel.signature import Signature
 from bulkrna.stack import stack
 from bulkrna.stack.survival import StackSurvival
 
@@ -42,6 +45,8 @@ Steps = list[tuple[str, Any]]
 
 DEFAULT_METHODS = ("stack", "tabpfn", "pca_tabpfn", "ridge", "metadata_only")
 CLINICAL_ONLY = "clinical_only"
+SIGNATURE = "signature"
+PANEL_NAME = r"panel_(\d+)"
 TABPFN_COLUMNS = 500
 OBJECTIVES = ("mgm", "contrastive", "vae", "autoencoder", "invariant")
 
@@ -195,6 +200,10 @@ def _joined(features: Callable[[MethodContext], Steps], head: str) -> Builder:
     return build
 
 
+def _panel(size: int) -> Builder:
+    return _joined(lambda s: [("panel", Panel(s.task.name, size, *s.panel_choices, s.seed))], "ridge")
+
+
 def _wrapped(method: str, strategy: str) -> Builder:
     return numbers_or_classes(lambda s, _: STRATEGIES[strategy](s, METHODS[method](s)))
 
@@ -212,6 +221,8 @@ METHODS: dict[str, Builder] = {
     **{f"{name}_{how}": _wrapped(name, how) for name in ("tabpfn", "ridge") for how in STRATEGIES},
     "tabpfn_hierarchy": _hierarchy(_tabpfn),
     "tabicl_hierarchy": _hierarchy(_tabicl),
+    "panel_10": _panel(10),
+    SIGNATURE: _joined(lambda s: [("signature", Signature(s.signature_weights))], "ridge"),
     CLINICAL_ONLY: _joined(_clinical, "ridge"),
     "metadata_only": _joined(lambda s: [("metadata", MetadataFeatures())], "ridge"),
     "fine_tuned": numbers_or_classes(lambda s, task: _network(s.loaded_encoder.fine_tuned(task, s.seed))),
@@ -221,6 +232,10 @@ METHODS: dict[str, Builder] = {
 
 def build_method(name: str, s: MethodContext) -> Any:
     """Return the unfitted estimator that the table names."""
+    if sized := re.fullmatch(PANEL_NAME, name):
+        if int(sized[1]) not in SIZES:
+            raise InputError(f"There is no {name}: a panel has from {SIZES[0]} to {SIZES[-1]} genes.")
+        return _panel(int(sized[1]))(s)
     if name not in METHODS:
         nearest = difflib.get_close_matches(name, METHODS, n=3, cutoff=0)
         raise InputError(

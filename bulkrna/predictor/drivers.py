@@ -1,65 +1,92 @@
-"""The genes that drive a fitted method, measured by moving them and watching its predictions."""
+"""The genes that drive a saved model, with how steadily they drove its folds.
 
-from collections.abc import Sequence
+Axes: n samples, g genes, c outputs, f fitted estimators (the saved one first), p probes.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy.linalg import hadamard
-from scipy.special import logit
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator
 
-from bulkrna.cohort.matrix import dense, take_rows
+from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import as_labels
 from bulkrna.cohort.units import LINEAR_UNITS
-from bulkrna.features.normaliser import per_million
+from bulkrna.features.gene_sets import GeneSetScores
+from bulkrna.features.normaliser import Normaliser
 from bulkrna.genes.ids import plain_id
 from bulkrna.genes.table import hgnc
+from bulkrna.panel.candidates import as_log2
 from bulkrna.predictor.expression_model import ExpressionModel
+from bulkrna.predictor.formula import formula_of
+from bulkrna.predictor.moves import Moves
+from bulkrna.tasks import Task
 
 _PROBES = 256
 _STEP = 0.25
 _MOST_ROWS = 1000
+# A gene is read if moving it alone, by this many SDs up and down, changes one of two samples' answers.
+_LEAP = 2.0
+_NEGLIGIBLE = 1e-3
 TOP = 50
 
 
 def driver_genes(
-    fitted: Sequence[Any], adata: AnnData, expression: ExpressionModel, seed: int
+    saved: Any, folds: Sequence[Any], adata: AnnData, task: Task, expression: ExpressionModel, seed: int
 ) -> pd.DataFrame:
-    """Rank genes by their effect on the folds' fitted estimators, largest first.
+    """Rank the genes that a fitted method reads by their effect, measured by moving them.
 
     Returns:
-        A row per gene: `effect` is the mean change in the prediction (for classes, in the log-odds of
-        `class`) when the gene rises by one SD. `stability` is the share of folds in which it is among the
-        strongest `TOP` with that sign.
+        A row per gene: `effect` is the mean change in the saved model's prediction (for classes, in the
+        log-odds of `class`) when the gene rises by one SD, and `effect_sd` its spread over the folds.
+        `stability` is the share of folds in which it is among the strongest `TOP` with that sign.
     """
     rng = np.random.default_rng(seed)
     samples = take_rows(adata, np.sort(rng.permutation(adata.n_obs)[:_MOST_ROWS]))
-    z_ng = expression.normaliser_.transform(samples)
-    genes = _candidates(z_ng, _outputs(fitted[0], samples, _classes(fitted)))
-    effect_fgc = np.stack(
-        [_effects(each, samples, z_ng, genes, expression, _classes(fitted), rng) for each in fitted]
-    )
+    moves, names = Moves(samples, task, expression), expression.normaliser_.get_feature_names_out()
+    outputs, z_ng = moves.outputs(saved, samples), expression.normaliser_.transform(samples)
+    read_g = np.isin(names, list(_genes_given_to(saved)))
+    readable = np.flatnonzero(read_g if read_g.any() else ~read_g)
+    genes = readable[_candidates(z_ng[:, readable], outputs.to_numpy())]
+    alone_pg = np.tile(_LEAP * np.eye(len(genes)), (2, 1))
+    leap_pc = moves.change(saved, rng.choice(samples.n_obs, 2).repeat(len(genes)), genes, alone_pg)
+    leap_g = np.abs(leap_pc.to_numpy()).max(axis=1).reshape(2, -1).max(axis=0)
+    genes = genes[leap_g > _NEGLIGIBLE * leap_g.max()]
 
-    # Of two classes, a gene that raises one lowers the other, so it is listed under the one it raises.
-    mean_gc = effect_fgc.mean(axis=0)
-    class_g = (mean_gc if mean_gc.shape[1] == 2 else np.abs(mean_gc)).argmax(axis=1)
-    effect_fg = effect_fgc[:, np.arange(len(genes)), class_g]
-    effect_g = effect_fg.mean(axis=0)
+    # All move at once in orthogonal patterns, which separates their effects exactly if the method is linear.
+    sign_pg = hadamard(_PROBES)[:, 1 : len(genes) + 1] * rng.choice([-1, 1], len(genes))
+    rows = rng.choice(samples.n_obs, _PROBES)
+    changes = (moves.change(each, rows, genes, _STEP * sign_pg) for each in [saved, *folds])
+    change_fpc = np.stack([each.reindex(columns=outputs.columns, fill_value=0) for each in changes])
+    table, effect_fg = _table(sign_pg.T @ change_fpc / (_STEP * _PROBES), names[genes], outputs.columns, adata)
     rank_fg = np.argsort(np.argsort(-np.abs(effect_fg), axis=1), axis=1)
-    names = expression.normaliser_.get_feature_names_out()[genes]
-    table = pd.DataFrame({"gene": names, "symbol": _symbols(names, adata.var)})
-    if classes := _classes(fitted):
-        table["class"] = np.take(classes, class_g)
-    table["direction"] = np.where(effect_g > 0, "up", "down")
-    table["effect"], table["effect_sd"] = effect_g, effect_fg.std(axis=0)
-    table["stability"] = ((rank_fg < TOP) & (effect_fg * effect_g > 0)).mean(axis=0)
-    order = np.argsort(-np.abs(effect_g), kind="stable")
-    return table.iloc[order[np.abs(effect_g[order]) > 1e-3 * np.abs(effect_g).max()]].reset_index(drop=True)
+    # A fold that never read the gene still gives it a trace, through the library's depth.
+    strong_fg = (rank_fg < TOP) & (effect_fg * effect_fg[0] > 0.02 * effect_fg[0] ** 2)
+    return _strongest_first(table.assign(stability=strong_fg[1:].mean(axis=0)))
 
 
-def _symbols(genes: np.ndarray, var: pd.DataFrame) -> list[str]:
+def panel_genes(saved: Any, folds: Sequence[Any], panel: Any, adata: AnnData, task: Task) -> pd.DataFrame:
+    """List exactly a panel's genes. Here `stability` is the share of folds that chose the gene.
+
+    Beside the columns of `driver_genes` are its `coefficient` in the formula (one for each class, if there
+    are more than two), its `stand_ins` and, for counts and TPM, its `floor`.
+    """
+    own, *others = (formula_of(each, task.class_of_interest).coefficients for each in [saved, *folds])
+    per_log2 = 1.0 if panel.unit_ in LINEAR_UNITS else 1 / as_log2(np.ones(1), panel.unit_).item()
+    spread_g1 = per_log2 * panel.deviations(adata).std(axis=0)[:, None]
+    effect_fgc = np.stack([each.reindex_like(own).fillna(0) for each in [own, *others]]) * spread_g1
+    table, _ = _table(effect_fgc, panel.genes_, own.columns, adata)
+    table["stability"] = np.mean([own.index.isin(each.index) for each in others], axis=0)
+    for name, coefficient in own.items():
+        table["coefficient" if own.shape[1] == 1 else f"coefficient_{name}"] = coefficient.to_numpy()
+    table["stand_ins"] = [" ".join(_known_as(genes, adata.var)) for genes in panel.stand_ins_]
+    return _strongest_first(table if panel.floor_m_ is None else table.assign(floor=panel.floor_m_))
+
+
+def symbols_of(genes: Sequence[str] | np.ndarray, var: pd.DataFrame) -> list[str]:
     """Look symbols up in HGNC, then in the cohort's own annotation; "" where neither has one."""
     table = hgnc()
     column = next((name for name in ("symbol", "gene_name", "gene_symbol") if name in var), None)
@@ -71,17 +98,45 @@ def _symbols(genes: np.ndarray, var: pd.DataFrame) -> list[str]:
     ]
 
 
-def _classes(fitted: Sequence[Any]) -> list[str]:
-    return (
-        sorted({str(name) for each in fitted for name in each.classes_}) if is_classifier(fitted[0]) else []
-    )
+def with_directions(table: pd.DataFrame, effect_gc: np.ndarray, outputs: pd.Index) -> np.ndarray:
+    """Add `class`, `direction` and `effect` to a table, and return the output that each row is about."""
+    # Of two classes, what raises one lowers the other, so it is listed under the one it raises.
+    output_g = (effect_gc if len(outputs) == 2 else np.abs(effect_gc)).argmax(axis=1)
+    effect_g = effect_gc[np.arange(len(table)), output_g]
+    direction_g = pd.Series(np.where(effect_g > 0, "up", "down"), table.index, dtype=str)
+    if list(outputs) != [""]:
+        table["class"] = outputs[output_g]
+        direction_g += " in " + table["class"]
+    table["direction"], table["effect"] = direction_g, effect_g
+    return output_g
 
 
-def _outputs(estimator: Any, samples: AnnData, classes: list[str]) -> np.ndarray:
-    if not classes:
-        return np.asarray(estimator.predict(samples), dtype=float).reshape(-1, 1)
-    p_nc = pd.DataFrame(estimator.predict_proba(samples), columns=estimator.classes_.astype(str))
-    return logit(p_nc.reindex(columns=classes, fill_value=0).to_numpy(float).clip(1e-6, 1 - 1e-6))
+def _known_as(genes: Sequence[str], var: pd.DataFrame) -> list[str]:
+    return [symbol or gene for gene, symbol in zip(genes, symbols_of(genes, var), strict=True)]
+
+
+def _table(
+    effect_fgc: np.ndarray, genes: np.ndarray, outputs: pd.Index, adata: AnnData
+) -> tuple[pd.DataFrame, np.ndarray]:
+    table = pd.DataFrame({"gene": genes, "symbol": symbols_of(genes, adata.var)})
+    effect_fg = effect_fgc[:, np.arange(len(genes)), with_directions(table, effect_fgc[0], outputs)]
+    return table.assign(effect_sd=effect_fg[1:].std(axis=0)), effect_fg
+
+
+def _strongest_first(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("effect", key=lambda effect: -effect.abs(), kind="stable", ignore_index=True)
+
+
+def _genes_given_to(part: Any) -> Iterator[str]:
+    """Yield the output genes of every fitted normaliser inside an estimator."""
+    if isinstance(part, GeneSetScores) and hasattr(part, "members_"):
+        yield from part.normaliser_.get_feature_names_out()[np.concatenate(part.members_)]
+    elif isinstance(part, Normaliser) and hasattr(part, "columns_"):
+        yield from part.get_feature_names_out()
+    elif isinstance(part, BaseEstimator | dict | list | tuple):
+        held = vars(part) if isinstance(part, BaseEstimator) else part
+        for each in held.values() if isinstance(held, dict) else held:
+            yield from _genes_given_to(each)
 
 
 def _candidates(z_ng: np.ndarray, output_nc: np.ndarray) -> np.ndarray:
@@ -90,28 +145,3 @@ def _candidates(z_ng: np.ndarray, output_nc: np.ndarray) -> np.ndarray:
     dual_nc = np.linalg.solve(z_ng @ z_ng.T + 0.1 * z_ng.shape[1] * np.eye(len(z_ng)), output_nc)
     strength_gk = np.abs(z_ng.T @ np.hstack([output_nc, dual_nc.astype(np.float32)]))
     return pd.unique(np.argsort(-strength_gk, axis=0)[:_PROBES].ravel())[: _PROBES - 1]
-
-
-def _effects(
-    estimator: Any,
-    samples: AnnData,
-    z_ng: np.ndarray,
-    genes: np.ndarray,
-    expression: ExpressionModel,
-    classes: list[str],
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Move all candidates at once in orthogonal patterns, which separates their effects exactly if linear."""
-    sign_pg = hadamard(_PROBES)[:, 1 : len(genes) + 1] * rng.choice([-1, 1], len(genes))
-    rows = rng.choice(samples.n_obs, _PROBES)
-    x_ng = np.tile(dense(samples.X[rows]), (2, 1))
-    if expression.unit in LINEAR_UNITS:
-        x_ng *= per_million(x_ng)
-    start_pg = z_ng[np.ix_(rows, genes)]
-    moved_ng = np.vstack([start_pg + _STEP * sign_pg, start_pg - _STEP * sign_pg])
-    x_ng[:, expression.normaliser_.columns_[genes]] = expression.values(moved_ng, genes)
-    obs = samples.obs.iloc[np.tile(rows, 2)].set_axis([f"probe {index}" for index in range(2 * _PROBES)])
-    up_pc, down_pc = np.split(
-        _outputs(estimator, AnnData(x_ng, obs, samples.var, dict(samples.uns)), classes), 2
-    )
-    return sign_pg.T @ (up_pc - down_pc) / (2 * _STEP * _PROBES)

@@ -184,6 +184,14 @@ class Task:
         """Return the columns (n, k) of a `predict_table` that go with those of `as_numbers(y)`."""
         return predicted[["prediction"]].to_numpy(float)
 
+    def additive_columns(self, predicted: pd.DataFrame) -> pd.DataFrame:
+        """Return a `predict_table` on the scale that genes' effects add up on: a column "", or one a class."""
+        return pd.DataFrame({"": predicted["prediction"].to_numpy(float)})
+
+    def predicted_name(self, target: str) -> str:
+        """Name what `as_numbers` and `additive_columns` rise with."""
+        return target
+
     def predictions_from(self, y: np.ndarray, number_nk: np.ndarray) -> pd.DataFrame:
         """Turn estimates of `as_numbers(y)` into a table that the first metric can be scored on."""
         return pd.DataFrame({"prediction": number_nk[:, 0]})

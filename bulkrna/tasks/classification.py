@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from sklearn.base import is_classifier
 
 from bulkrna.cohort.conditions import find_label
@@ -114,6 +115,11 @@ class Classification(Task):
 
     def predicted_numbers(self, y: np.ndarray, predicted: pd.DataFrame) -> np.ndarray:
         return probabilities(np.unique(y), predicted)
+
+    def additive_columns(self, predicted: pd.DataFrame) -> pd.DataFrame:
+        p = predicted.filter(regex="^p_").rename(columns=lambda name: name.removeprefix("p_"))
+        shown = p if self.positive is None else p[[self.positive]]
+        return logit(shown.clip(1e-6, 1 - 1e-6)).reset_index(drop=True)
 
     def predictions_from(self, y: np.ndarray, number_nk: np.ndarray) -> pd.DataFrame:
         return class_table(np.unique(y), number_nk)

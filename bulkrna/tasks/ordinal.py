@@ -102,6 +102,12 @@ class Ordinal(Classification):
     def predicted_numbers(self, y: np.ndarray, predicted: pd.DataFrame) -> np.ndarray:
         return self._expected(predicted)[:, None]
 
+    def additive_columns(self, predicted: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({"": np.asarray(self._expected(predicted))})
+
+    def predicted_name(self, target: str) -> str:
+        return f"the grade of {target}"
+
     def predictions_from(self, y: np.ndarray, number_nk: np.ndarray) -> pd.DataFrame:
         nearest_n = number_nk[:, 0].round().clip(0, len(self.order) - 1).astype(int)
         return pd.DataFrame({"prediction": np.take(self.order, nearest_n), "expected": number_nk[:, 0]})

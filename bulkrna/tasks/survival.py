@@ -214,6 +214,9 @@ class Survival(Task):
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         return log_rank_scores(y)[:, None]
 
+    def predicted_name(self, target: str) -> str:
+        return "the log hazard ratio"
+
     def truth_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"truth": y["time"], "event": y["event"].astype(int)}
 

@@ -107,11 +107,12 @@ def test_dates_and_kinds_of_id_are_recognised():
 def test_rebuilding_keeps_approved_genes_in_the_form_that_is_loaded(tmp_path, monkeypatch):
     source = tmp_path / "hgnc_complete_set.txt"
     source.write_text(
-        "symbol\tname\tstatus\talias_symbol\tprev_symbol\tentrez_id\tensembl_gene_id\n"
-        'NEW1\tx\tApproved\t\t"OLD1|OLD2"\t12\tENSG00000000001\nGONE\ty\tEntry Withdrawn\t\t\t\t\n'
+        "symbol\tname\tstatus\talias_symbol\tprev_symbol\tentrez_id\tensembl_gene_id\tlocus_group\n"
+        'NEW1\tx\tApproved\t\t"OLD1|OLD2"\t12\tENSG00000000001\tprotein-coding gene\n'
+        "GONE\ty\tEntry Withdrawn\t\t\t\t\t\n"
     )
     rebuild(source, tmp_path / "table.gz")
     monkeypatch.setattr("bulkrna.genes.table.HGNC_PATH", tmp_path / "table.gz")
     table = hgnc.__wrapped__()
-    assert table.symbols == ["NEW1"]
+    assert (table.symbols, table.protein_coding) == (["NEW1"], [0])
     assert [table.find(key) for key in ("12", "OLD2", "GONE")] == [0, 0, None]
