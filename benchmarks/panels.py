@@ -66,7 +66,11 @@ def main() -> None:
         adata = bulkrna.read_cohort(args.cohorts / "wide" / f"{name}.h5ad")
         table.loc[name, "panel"] = on_fixed_folds(adata, args.size)
         print(name, table.loc[name].round(3).to_dict(), flush=True)
-    found = {"size": args.size, "cohorts": len(table.dropna()), "mean": table.dropna().mean().round(4).to_dict()}
+    found = {
+        "size": args.size,
+        "cohorts": len(table.dropna()),
+        "mean": table.dropna().mean().round(4).to_dict(),
+    }
     if "tb_blood" in names:
         scores = on_new_studies(bulkrna.read_cohort(args.cohorts / "tb_blood.h5ad"), args.size)
         found["tb_blood"] = {name: round(score, 4) for name, score in scores.items()}

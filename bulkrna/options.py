@@ -41,7 +41,7 @@ class ReadOptions(Options):
     )
     unit: str | None = option(
         None,
-        "counts, cpm, tpm, fpkm, log2, ln, log10, log, zscore or ct (qPCR). By default as stored, or inferred.",
+        "counts, cpm, tpm, fpkm, log2, ln, log10, log, zscore or ct (qPCR). By default stored or inferred.",
         "U",
     )
     layer: str | None = option(
@@ -201,7 +201,10 @@ class MethodOptions(SeedOption):
         None, "The genes for listed_ridge and its like.", "FILE", is_input=True
     )
     gene_sets: str | Path | None = option(
-        None, "The sets for gene_sets_ridge and its like. `fit` sums its effects by them.", "GMT", is_input=True
+        None,
+        "The sets for gene_sets_ridge and its like. `fit` sums its effects by them.",
+        "GMT",
+        is_input=True,
     )
     signature: str | Path | None = option(
         None, "A published signature to score: a gene a line, with its sign or weight.", "FILE", is_input=True
@@ -329,6 +332,10 @@ class ApplyOptions(ReadOptions, HorizonOption):
     data: Any = option(MISSING, _DATA, "DATA", is_input=True)
     _: KW_ONLY
     out: str | Path | None = option(None, "Write the predictions to this file.", "FILE.csv")
+    explain: bool = option(
+        False, "Give each sample's strongest genes, with a table and figures.", read=switch
+    )
+    gene_sets: str | Path | None = option(None, "Explain by these sets of genes too.", "GMT", is_input=True)
     overwrite: bool = option(False, "Replace a file that does not hold earlier predictions.", read=switch)
 
 

@@ -17,4 +17,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options = given_options(args, FitOptions, required=("data", "target", "out"))
     model = bulkrna.fit(**options)
-    print(model.evaluation, model, sep="\n\n")
+    print(*filter(None, [model.evaluation, model, model.formula]), sep="\n\n")

@@ -56,7 +56,9 @@ def _reads_all_genes(spec: MethodSpec) -> bool:
     return spec.reads_genes and not few
 
 
-def _baseline(plan: CVPlan, specs: Sequence[MethodSpec], name: str, signature: str | Path | None) -> MethodSpec:
+def _baseline(
+    plan: CVPlan, specs: Sequence[MethodSpec], name: str, signature: str | Path | None
+) -> MethodSpec:
     if signature is not None and name in (str(signature), Path(signature).name, Path(signature).stem):
         name = SIGNATURE
     if spec := next((spec for spec in specs if spec.name == name), None):

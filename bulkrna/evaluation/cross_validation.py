@@ -16,6 +16,7 @@ from bulkrna.evaluation.audit.run import audit_run
 from bulkrna.evaluation.calls import failed_threshold
 from bulkrna.evaluation.clinical import clinical_gain, single_sources
 from bulkrna.evaluation.cluster import dask_cluster
+from bulkrna.evaluation.comparisons import compared_specs, comparisons
 from bulkrna.evaluation.encoder_controls import (
     continued_weights_overlap,
     encoder_overlap,
@@ -23,6 +24,7 @@ from bulkrna.evaluation.encoder_controls import (
     with_controls,
 )
 from bulkrna.evaluation.plan import CVPlan, plan_folds
+from bulkrna.evaluation.random_sets import among_random_sets
 from bulkrna.evaluation.record import config_of
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.runner import MethodRun, run_folds
@@ -30,10 +32,10 @@ from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import scores_table
 from bulkrna.evaluation.thinning import thinning_in
 from bulkrna.files import locked
-from bulkrna.findings import UnreadOptions
+from bulkrna.findings import BASELINE, UnreadOptions
 from bulkrna.methods.context import MethodContext
 from bulkrna.methods.spec import MethodSpec, along_labelled_samples
-from bulkrna.options import CrossValidationOptions
+from bulkrna.options import ComparisonOptions, CrossValidationOptions
 from bulkrna.report.wording import plan_notes
 
 logger = logging.getLogger(__name__)
@@ -46,6 +48,7 @@ def cross_validation(
     options: CrossValidationOptions,
     *,
     labelled: Sequence[int] = (),
+    compared: ComparisonOptions | None = None,
     folder: Path | None = None,
     audit: bool = True,
     for_model: bool = False,
@@ -54,6 +57,7 @@ def cross_validation(
 
     Args:
         labelled: Smaller numbers of training samples to score each method with too.
+        compared: The panels and the baseline to score beside them.
         for_model: Score the methods as they would be saved: calibrated, without controls, and keeping
             each fold's fitted estimator.
     """
@@ -64,11 +68,17 @@ def cross_validation(
         logger.info(note)
     context = MethodContext(plan.task, options, folder)
     context.check(plan.adata, plan.target.columns)
+    if for_model:
+        context.read.add("gene_sets")  # a model's effects are summed by them
     if options.encoder is not None:
         context.loaded_encoder.check(plan.adata)
         logger.info(seen := context.loaded_encoder.seen(plan.adata, options.group, plan.donors))
         specs = specs if for_model else with_controls(specs, context)
     added = [*(single_sources(specs) if options.covariates else []), *along_labelled_samples(specs, labelled)]
+    baseline = BASELINE
+    if compared is not None:
+        further, baseline = compared_specs(plan, [*specs, *added], compared, options.signature)
+        added += further
     runs = [MethodRun.of(spec, context, for_model) for spec in [*specs, *added]]
     config = config_of(options, context, plan, specs, runs)
 
@@ -84,13 +94,17 @@ def cross_validation(
             runs = noting_overlap(runs, context.loaded_encoder, seen)
         runs, overlaps = continued_weights_overlap(plan, runs, options.group)
 
-        scores = scores_table(plan, runs, options.seed, _scoring(plan))
+        scores = scores_table(plan, runs, options.seed, _scoring(plan), baseline)
         ranked = ranked_runs(runs, scores)
         lines = {run.name: expected_line(plan, run) for run in ranked if plan.task.has_residuals}
         findings, acceleration = analyse(plan, ranked, scores, options, lines, options.seed)
         if options.covariates and ranked:
             # It qualifies the headline, so it comes next.
             findings[1:1] = clinical_gain(plan, ranked[0], runs, options.covariates, options.seed)
+        if compared is not None:
+            findings += comparisons(plan, ranked, compared, baseline, options.seed)
+        if options.signature is not None:
+            findings.append(among_random_sets(plan, context.signature_weights, options.seed))
         findings += overlaps
         if options.encoder is not None:
             findings.append(encoder_overlap(plan, runs, seen))
@@ -106,7 +120,7 @@ def cross_validation(
                 plan, ranked[0], audit, options.permutations, options.seed, store, jobs
             )
             findings += audited
-        yield Evaluation(plan, runs, scores, config, findings, acceleration, refit)
+        yield Evaluation(plan, runs, scores, config, findings, acceleration, refit, baseline)
 
 
 def _check(plan: CVPlan, options: CrossValidationOptions, labelled: Sequence[int]) -> None:

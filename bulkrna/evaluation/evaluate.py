@@ -33,7 +33,7 @@ def evaluate_cohort(adata: AnnData, options: EvaluateOptions) -> Evaluation:
     specs = read_specs(DEFAULT_METHODS if options.methods is None else options.methods)
     folder = None if options.out is None else Path(options.out)
     with cross_validation(
-        adata, specs, options, labelled=options.labelled, folder=folder, audit=options.audit
+        adata, specs, options, labelled=options.labelled, compared=options, folder=folder, audit=options.audit
     ) as result:
         if folder is not None:
             _write_tables(result, folder)

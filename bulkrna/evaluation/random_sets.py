@@ -10,7 +10,7 @@ from bulkrna.findings import AmongRandomSets
 from bulkrna.genes import match_genes
 from bulkrna.panel.signature import centred_log2, weights_in_cohort
 
-_DRAWS = 1000
+_DRAWS = 500
 # Each gene is replaced by one of the tenth of the genes that are nearest to it in mean expression.
 _NEAREST_SHARE = 0.1
 _FEWEST_NEAREST = 20
@@ -41,7 +41,9 @@ def among_random_sets(plan: CVPlan, weights: Mapping[str, float], seed: int) -> 
         value_p = np.array([task.score(y[rows], predicted.iloc[rows])[metric.key] for rows in parts])
         value_d[draw] = np.ma.masked_invalid(value_p).mean(keepdims=True).filled(np.nan)[0]
 
-    lacking = [gene for gene, at in zip(weights, match_genes(adata.var_names, weights), strict=True) if at < 0]
+    lacking = [
+        gene for gene, at in zip(weights, match_genes(adata.var_names, weights), strict=True) if at < 0
+    ]
     highest = np.unique(y)[slope_dk[0].argmax()] if slope_dk.shape[1] > 1 else None
     p = np.mean(metric.direction * value_d >= metric.direction * value_d[0])
     return AmongRandomSets(len(found), lacking, value_d[0], value_d[1:], p, highest, slope_dk[0, 0] > 0)

@@ -11,6 +11,7 @@ from bulkrna.evaluation.audit.studies import StudyRefit
 from bulkrna.evaluation.plan import LabelledCohort
 from bulkrna.evaluation.runner import FAILED, MethodRun
 from bulkrna.evaluation.summary import scores_within
+from bulkrna.findings import BASELINE
 from bulkrna.report.terminal import as_html, as_text, leaderboard
 from bulkrna.report.wording import Wording, put_into_words
 from bulkrna.sections import Section
@@ -28,6 +29,7 @@ class Evaluation:
         cohort: The samples that were scored, with their target, donors and folds.
         runs: Each method's estimator and predictions.
         study_refit: The best method's predictions with whole studies held out, from the audit.
+        baseline: The method that the `gain` in `scores` is over.
     """
 
     cohort: LabelledCohort
@@ -37,6 +39,7 @@ class Evaluation:
     findings: Sequence[object] = ()
     acceleration: pd.DataFrame | None = None
     study_refit: StudyRefit | None = None
+    baseline: str = BASELINE
 
     @cached_property
     def predictions(self) -> pd.DataFrame:

@@ -24,11 +24,13 @@ _RESAMPLES_AT_ONCE = 100
 FEWEST_GROUPS_FOR_SPREAD = 5
 
 
-def scores_table(cohort: LabelledCohort, runs: Sequence[MethodRun], seed: int, scoring: str) -> pd.DataFrame:
+def scores_table(
+    cohort: LabelledCohort, runs: Sequence[MethodRun], seed: int, scoring: str, baseline: str = BASELINE
+) -> pd.DataFrame:
     """Return a row per method, best first.
 
     Each metric has a 95% interval (`_low`, `_high`) over resampled donors and, if groups are held out, over
-    groups. `gain` is the paired difference from ridge in the lead metric, signed so that more is better.
+    groups. `gain` is the paired difference from `baseline` in the lead metric; more is better.
     """
     task, lead, y = cohort.task, cohort.lead_metric, cohort.target.y
     draws = {run.name: _resampled_scores(cohort, run.scored, seed) for run in runs if run.finished}
@@ -38,8 +40,8 @@ def scores_table(cohort: LabelledCohort, runs: Sequence[MethodRun], seed: int, s
         if run.finished:
             for metric in task.metrics:
                 row |= _estimate(cohort, metric, draws[run.name][metric.key])
-            if BASELINE in draws:
-                row |= _gain(cohort, draws[run.name], draws[BASELINE])
+            if baseline in draws:
+                row |= _gain(cohort, draws[run.name], draws[baseline])
             if cohort.held_out and not task.scored_within_folds:
                 pooled = task.score(y[run.scored.index], run.scored)
                 row |= {f"pooled_{key}": value for key, value in pooled.items()}

@@ -26,7 +26,13 @@ from bulkrna.weights import Weights
 
 # For a task that is `learned_as` another: what turns that one's estimator into its own.
 _FROM_LEARNED_AS = ByTask(ordinal=lambda s: partial(Ordered, order=s.task.order, seed=s.seed))
-_COHORT_READERS = ("bulkrna.encoders", "bulkrna.features", "bulkrna.methods", "bulkrna.panel", "bulkrna.stack")
+_COHORT_READERS = (
+    "bulkrna.encoders",
+    "bulkrna.features",
+    "bulkrna.methods",
+    "bulkrna.panel",
+    "bulkrna.stack",
+)
 _LIBRARIES = ("sklearn.", "xgboost.", "lightgbm.", "tabpfn.")
 
 

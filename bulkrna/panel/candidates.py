@@ -65,7 +65,9 @@ def find_candidates(adata: AnnData, size: int, include: Sequence[str], exclude: 
     """
     forced, banned = check_choices(adata.var_names, include, exclude)
     if len(forced) > size:
-        raise InputError(f"--panel-include names {len(forced)} genes for a panel of {size}: enlarge the panel.")
+        raise InputError(
+            f"--panel-include names {len(forced)} genes for a panel of {size}: enlarge the panel."
+        )
     unit, x_ng = unit_of(adata), dense(adata.X)
     linear, gap_ng = unit in LINEAR_UNITS, np.isnan(x_ng)
     x_ng = x_ng * per_million(x_ng) if linear else as_log2(x_ng, unit)

@@ -47,7 +47,9 @@ class GeneScores(TransformerMixin, BaseEstimator):
         if not convertible(unit, self.unit_):
             raise InputError(f"Cannot convert {unit} to the training unit: give the data as {self.unit_}.")
         x_nm = self._values(adata)
-        return np.log2(np.maximum(_shares(x_nm), self.floor_m_)) if unit in LINEAR_UNITS else as_log2(x_nm, unit)
+        return (
+            np.log2(np.maximum(_shares(x_nm), self.floor_m_)) if unit in LINEAR_UNITS else as_log2(x_nm, unit)
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array([f"score{index}" for index in range(self.weight_mk_.shape[1])], dtype=object)
@@ -60,7 +62,9 @@ class GeneScores(TransformerMixin, BaseEstimator):
     def _values(self, adata: AnnData) -> np.ndarray:
         source_m = match_genes(adata.var_names, self.genes_)
         if (source_m < 0).any():
-            raise InputError(f"The data lacks {some(self.genes_[source_m < 0])}: every gene of a panel is needed.")
+            raise InputError(
+                f"The data lacks {some(self.genes_[source_m < 0])}: every gene of a panel is needed."
+            )
         return dense(adata.X[:, source_m]).astype(float)
 
 

@@ -57,7 +57,9 @@ class Search:
         member_sn = (study_n == np.unique(study_n)[:, None]).astype(np.float32)
         member_sn *= np.sqrt(_BETWEEN_STUDIES / member_sn.sum(axis=1, keepdims=True))
         self.factor_rg = np.vstack([along_rg, member_sn @ log_ng])
-        wanted_rk = np.vstack([kept_r1 * (u_rn @ lesson.answer_nk), member_sn @ (signal_nk - signal_nk.mean(0))])
+        wanted_rk = np.vstack(
+            [kept_r1 * (u_rn @ lesson.answer_nk), member_sn @ (signal_nk - signal_nk.mean(0))]
+        )
         self.link_gk = (self.factor_rg.T @ wanted_rk).astype(float) / np.sqrt(len(log_ng))
         self.link_gk += (own_g / np.sqrt(variance_g + 1e-9))[:, None] * lesson.effect_gk
         assay_g = _OWN_NOISE * unshared_g + _COMMON_NOISE * np.median(unshared_g)
@@ -83,7 +85,9 @@ class Search:
     def stand_ins(self, chosen: list[int], gene: int, allowed_g: np.ndarray, most: int = 3) -> np.ndarray:
         """Return the genes that could take one chosen gene's place, best first."""
         gain_g = self._gains([other for other in chosen if other != gene])
-        fit = np.flatnonzero(allowed_g & (gain_g >= _AS_WELL * gain_g[gene]) & (np.arange(len(gain_g)) != gene))
+        fit = np.flatnonzero(
+            allowed_g & (gain_g >= _AS_WELL * gain_g[gene]) & (np.arange(len(gain_g)) != gene)
+        )
         return fit[np.argsort(-gain_g[fit], kind="stable")[:most]]
 
     def _gains(self, chosen: list[int]) -> np.ndarray:

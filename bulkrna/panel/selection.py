@@ -44,7 +44,12 @@ class Panel(GeneScores):
     """
 
     def __init__(
-        self, task: str, size: int = 10, include: Sequence[str] = (), exclude: Sequence[str] = (), seed: int = 0
+        self,
+        task: str,
+        size: int = 10,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        seed: int = 0,
     ) -> None:
         self.task = task
         self.size = size
@@ -81,7 +86,9 @@ class Panel(GeneScores):
 
     def _signal(self, y: np.ndarray) -> np.ndarray:
         number_nk = task_named(self.task).as_numbers(y)
-        number_nk = number_nk[:, 1:] if number_nk.shape[1] == 2 else number_nk  # two classes mirror each other
+        number_nk = (
+            number_nk[:, 1:] if number_nk.shape[1] == 2 else number_nk
+        )  # two classes mirror each other
         spread_k = number_nk.std(axis=0)
         return ((number_nk - number_nk.mean(axis=0)) / np.where(spread_k > 0, spread_k, 1)).astype(np.float32)
 

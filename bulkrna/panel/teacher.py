@@ -22,7 +22,7 @@ class Lesson:
     Attributes:
         answer_nk: Its fitted values.
         effect_gk: Its coefficients, for each SD of a gene.
-        u_nr: The main axes among the samples, weakest first, with `eigenvalue_r` in units of a row's variance.
+        u_nr: The samples' main axes, weakest first, with `eigenvalue_r` in units of a row's variance.
     """
 
     answer_nk: np.ndarray

@@ -61,7 +61,9 @@ def driver_genes(
     rows = rng.choice(samples.n_obs, _PROBES)
     changes = (moves.change(each, rows, genes, _STEP * sign_pg) for each in [saved, *folds])
     change_fpc = np.stack([each.reindex(columns=outputs.columns, fill_value=0) for each in changes])
-    table, effect_fg = _table(sign_pg.T @ change_fpc / (_STEP * _PROBES), names[genes], outputs.columns, adata)
+    table, effect_fg = _table(
+        sign_pg.T @ change_fpc / (_STEP * _PROBES), names[genes], outputs.columns, adata
+    )
     rank_fg = np.argsort(np.argsort(-np.abs(effect_fg), axis=1), axis=1)
     # A fold that never read the gene still gives it a trace, through the library's depth.
     strong_fg = (rank_fg < TOP) & (effect_fg * effect_fg[0] > 0.02 * effect_fg[0] ** 2)

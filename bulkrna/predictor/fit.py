@@ -22,6 +22,7 @@ from bulkrna.evaluation.calls import recalls
 from bulkrna.evaluation.cross_validation import cross_validation
 from bulkrna.evaluation.record import plain
 from bulkrna.evaluation.result import Evaluation
+from bulkrna.features.gene_lists import read_gene_sets
 from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
 from bulkrna.findings import AdaptedScores, HeldOutScores
 from bulkrna.genes import match_genes
@@ -29,11 +30,13 @@ from bulkrna.keywords import takes
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.methods.spec import MethodSpec, read_specs
 from bulkrna.options import FitOptions, ReadOptions
+from bulkrna.panel.scores import gene_scores_in
 from bulkrna.predictor.card import ModelCard
 from bulkrna.predictor.conversion import as_linear_if_established
-from bulkrna.predictor.drivers import driver_genes
+from bulkrna.predictor.drivers import driver_genes, panel_genes
 from bulkrna.predictor.expression_model import ExpressionModel
 from bulkrna.predictor.model import Model
+from bulkrna.predictor.pathways import gene_set_effects
 from bulkrna.predictor.storage import check_storable, holds_model_of
 from bulkrna.predictor.uncertainty import fit_uncertainty
 from bulkrna.reading import read_cohort
@@ -58,14 +61,19 @@ def fit(options: FitOptions) -> Model:
     logger.info("Fitting %s on all %d samples.", run.name, cohort.adata.n_obs)
     estimator = cohort.task.prepare(clone(run.estimator), for_scores=False)
     estimator = fit_with_groups(estimator, cohort.adata, cohort.target.y, cohort.donors.codes)
-    expression = ExpressionModel(seed=seed).fit(cohort.adata)
-    intervals, limits, coverage = fit_uncertainty(result, seed)
+    # A panel's model knows of its own genes alone, so that no other is ever asked for.
+    panel = gene_scores_in(estimator)
+    measured = cohort.adata if panel is None else cohort.adata[:, panel.genes_].copy()
+    expression = ExpressionModel(seed=seed).fit(measured)
+    intervals, limits, coverage = fit_uncertainty(result, measured, seed)
     encoders = [part.module() for part in estimator.get_params().values() if isinstance(part, FrozenEncoder)]
     if any(encoder.costly for encoder in encoders):
         logger.info("The genes' effects are not measured, since this encoder would take hours over it.")
         genes = pd.DataFrame(columns=["gene"])
+    elif panel is not None:
+        genes = panel_genes(estimator, run.fitted, panel, measured, cohort.task)
     else:
-        genes = driver_genes(run.fitted, cohort.adata, expression, seed)
+        genes = driver_genes(estimator, run.fitted, measured, cohort.task, expression, seed)
     provenance = reduce(
         or_, (each.provenance for each in encoders), Provenance.of(cohort.adata, options.group, cohort.donors)
     )
@@ -74,11 +82,12 @@ def fit(options: FitOptions) -> Model:
         runs=[replace(each, fitted=()) for each in result.runs],
         findings=[*coverage, *result.findings],
     )
-    reference = Reference(seed).fit(
-        cohort.adata, cohort.task.as_numbers(cohort.target.y), cohort.donors.codes
-    )
+    reference = Reference(seed).fit(measured, cohort.task.as_numbers(cohort.target.y), cohort.donors.codes)
     card = _card(result, estimator)
     model = Model(card, estimator, expression, limits, intervals, provenance, genes, result, reference)
+    if options.gene_sets is not None and len(genes):
+        sets = read_gene_sets(options.gene_sets)
+        model.gene_sets = gene_set_effects(estimator, replace(cohort, adata=measured), expression, sets, seed)
     if options.out is not None:
         _save(model, Path(options.out))
     return model
@@ -105,6 +114,7 @@ def _check(options: FitOptions, spec: MethodSpec) -> None:
     what = f"a model of {options.target} by {spec.name}"
     check_output(options.out, *given, what, lambda path: holds_model_of(path, options.target, spec.name))
     check_output(beside(options.out, "genes.csv"), *given, "from `fit`", starts_with(r"gene(,symbol,|\r?\n)"))
+    check_output(beside(options.out, "gene_sets.csv"), *given, "from `fit`", starts_with("gene_set,genes,"))
     check_output(beside(options.out, "report.html"), *given, "from `fit`", is_report)
     if hasattr(spec.method, "fit"):
         check_storable(spec.method)
@@ -174,5 +184,9 @@ def _save(model: Model, path: Path) -> None:
 
     model.save(path)
     write_csv(beside(path, "genes.csv"), model.genes)
+    if model.gene_sets is None:  # an earlier model's would pass for this one's
+        beside(path, "gene_sets.csv").unlink(missing_ok=True)
+    else:
+        write_csv(beside(path, "gene_sets.csv"), model.gene_sets)
     write_text(beside(path, "report.html"), render_model_report(model))
     logger.info("Wrote %s, %s and %s.", path, beside(path, "genes.csv"), beside(path, "report.html"))

@@ -1,7 +1,7 @@
 """A fitted method that is ready for new cohorts."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,14 @@ from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
-from bulkrna.errors import InputError
+from bulkrna.errors import InputError, some
+from bulkrna.features.gene_lists import read_gene_sets
+from bulkrna.panel.scores import gene_scores_in
 from bulkrna.predictor.card import ModelCard
 from bulkrna.predictor.conversion import Trust, to_unit
+from bulkrna.predictor.explanation import explain
 from bulkrna.predictor.expression_model import ExpressionModel, is_unusual
+from bulkrna.predictor.formula import formula_of
 from bulkrna.predictor.intervals import Intervals
 from bulkrna.predictor.labs import Lab, nearest_lab
 from bulkrna.predictor.overlap import Probe, check_overlap, lacks_most, locate_genes
@@ -26,6 +30,7 @@ from bulkrna.predictor.shift import judge
 from bulkrna.predictor.stand_in import stand_in_reference
 from bulkrna.predictor.storage import read_model_file, write_model_file
 from bulkrna.reading import read_cohort
+from bulkrna.report.wording.genes import formula_text
 from bulkrna.report.wording.model import model_summary, shift_warning
 from bulkrna.tasks import predict_table
 
@@ -51,6 +56,7 @@ class Model:
         reference: What a new batch is compared with. The files of earlier releases have none.
         labs: The labs that it is adapted to, if any.
         labelled_for_adapting: Hashes of the samples and donors whose labels it was adapted with.
+        gene_sets: The effects by gene set, on a model that was just fitted with some. They are not saved.
     """
 
     card: ModelCard
@@ -64,6 +70,13 @@ class Model:
     reference: Reference | None = None
     labs: Sequence[Lab] = ()
     labelled_for_adapting: Provenance = field(default_factory=Provenance)
+    gene_sets: pd.DataFrame | None = field(default=None, compare=False)
+
+    @property
+    def formula(self) -> str | None:
+        """A panel written out. An adapted model has none, since it corrects each gene first."""
+        formula = None if self.labs else formula_of(self.estimator, self.card.positive)
+        return formula and formula_text(formula, self.card, self.genes)
 
     def predict(self, adata: AnnData, how_to_adapt: str = "`model.adapt(adata)`") -> pd.DataFrame:
         """Return `sample`, `prediction`, `lower` and `upper` or `p_<class>`, and the flag `unusual`.
@@ -78,7 +91,7 @@ class Model:
         """
         adata = adata if "unit" in adata.uns else read_cohort(adata)
         reference, given = self.reference or stand_in_reference(self.expression), adata.uns["unit"]
-        wanted = self.labs[0].adaptation.unit if self.labs else reference.unit_
+        wanted = self._unit(reference)
         advice = f"adapt the model to this data with {how_to_adapt}"
         source_g = locate_genes(reference.genes_, adata)
         adata, trust = to_unit(adata, wanted, self.card.unit_is_guess, advice)
@@ -110,6 +123,36 @@ class Model:
         )
         return table
 
+    def explain(self, adata: AnnData, gene_sets: str | Path | None = None) -> pd.DataFrame:
+        """Return each sample's strongest genes: `sample`, `class`, `gene`, `level` and `contribution`.
+
+        With a row for a typical sample and one for the rest, a sample's contributions add up to its
+        prediction; for classes, to the log-odds of `class`.
+
+        Args:
+            gene_sets: A GMT file. The rows are then its strongest sets, which overlap and do not add up.
+        """
+        adata = adata if "unit" in adata.uns else read_cohort(adata)
+        return self.explain_table(adata, self.predict(adata), gene_sets)
+
+    def explain_table(
+        self, adata: AnnData, table: pd.DataFrame, gene_sets: str | Path | None
+    ) -> pd.DataFrame:
+        """Do as `explain` does, for the table that `predict` has given."""
+        reference = self.reference or stand_in_reference(self.expression)
+        source_g, sets = (
+            locate_genes(reference.genes_, adata),
+            read_gene_sets(gene_sets) if gene_sets else None,
+        )
+        adata, _ = to_unit(adata, self._unit(reference), self.card.unit_is_guess, "")
+        return pd.concat(
+            [
+                explain(self, self.expression.complete(samples)[0], table.iloc[rows], sets)
+                for rows, samples, _, _ in self._by_lab(reference, adata, source_g)
+            ],
+            ignore_index=True,
+        )
+
     def adapt(self, data: Any, target: str | None = None, **options: Any) -> "Model":
         """Return a copy that is adapted to a cohort. The arguments are those of `bulkrna.adapt`."""
         from bulkrna.predictor.adapt import adapt  # which needs this module
@@ -123,6 +166,11 @@ class Model:
 
     def check_genes(self, reference: Reference, adata: AnnData, present_g: np.ndarray) -> None:
         """Refuse a cohort that lacks the genes which the method reads."""
+        if gene_scores_in(self.estimator) is not None and not present_g.all():
+            raise InputError(
+                f"The data lacks {some(reference.genes_[~present_g])}, and a panel needs all its genes: "
+                "add them, or fit again with --genes-of this data."
+            )
         # No gene is listed for a method that is too slow to probe.
         probe = None if self.genes.empty else Probe(reference, self.answer, adata.obs)
         check_overlap(reference, probe, adata, present_g)
@@ -147,17 +195,31 @@ class Model:
     def __repr__(self) -> str:
         return model_summary(self.card)
 
+    def _unit(self, reference: Reference) -> str:
+        return self.labs[0].adaptation.unit if self.labs else reference.unit_
+
     def _predict_rows(self, reference: Reference, adata: AnnData, source_g: np.ndarray) -> pd.DataFrame:
+        parts = self._by_lab(reference, adata, source_g)
+        return pd.concat([self._describe(*part).set_axis(rows) for rows, *part in parts]).sort_index()
+
+    def _by_lab(
+        self, reference: Reference, adata: AnnData, source_g: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, AnnData, np.ndarray, Lab | None]]:
+        """Yield each lab's rows, their corrected values on the training genes, its genes' sources, and it."""
         if not self.labs:
             genes, uns = pd.DataFrame(index=reference.genes_), {"unit": adata.uns["unit"]}
-            return self._describe(AnnData(values_on(adata, source_g), adata.obs, genes, uns), source_g, None)
-        lab_n, tables = nearest_lab(self.labs, reference, adata, source_g), []
+            yield (
+                np.arange(adata.n_obs),
+                AnnData(values_on(adata, source_g), adata.obs, genes, uns),
+                source_g,
+                None,
+            )
+            return
+        lab_n = nearest_lab(self.labs, reference, adata, source_g)
         for index in np.unique(lab_n):
             lab, rows = self.labs[index], np.flatnonzero(lab_n == index)
             corrected = lab.adaptation.corrected(reference, take_rows(adata, rows), source_g)
-            known_g = np.where(np.isnan(lab.adaptation.slope_g), -1, source_g)
-            tables.append(self._describe(corrected, known_g, lab).set_axis(rows))
-        return pd.concat(tables).sort_index()
+            yield rows, corrected, np.where(np.isnan(lab.adaptation.slope_g), -1, source_g), lab
 
     def _describe(self, adata: AnnData, source_g: np.ndarray, lab: Lab | None) -> pd.DataFrame:
         lacking_n = lacks_most(adata, source_g >= 0, self.expression.normaliser_.columns_, self.genes)

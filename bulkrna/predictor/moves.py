@@ -18,7 +18,7 @@ _PROBES_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class Moves:
-    """Samples on the training genes, in the training unit. Genes are numbered as `expression` outputs them."""
+    """Samples on the training genes and unit. Genes are numbered as `expression` outputs them."""
 
     samples: AnnData
     task: Task
@@ -27,7 +27,9 @@ class Moves:
     def outputs(self, estimator: Any, samples: AnnData) -> pd.DataFrame:
         return self.task.additive_columns(predict_table(estimator, samples))
 
-    def change(self, estimator: Any, rows: np.ndarray, genes: np.ndarray, step_pm: np.ndarray) -> pd.DataFrame:
+    def change(
+        self, estimator: Any, rows: np.ndarray, genes: np.ndarray, step_pm: np.ndarray
+    ) -> pd.DataFrame:
         """Return half of the difference between moving each row's genes up by its step, in SDs, and down."""
         up, down = (self.moved(estimator, rows, genes, sign * step_pm) for sign in (1, -1))
         return (up - down) / 2
@@ -45,5 +47,7 @@ class Moves:
             else:
                 x_pg[:, columns] += shift_pm / LOG_FACTORS.get(unit, 1)
             obs = self.samples.obs.iloc[rows[part]].set_axis([f"probe {row}" for row in range(len(x_pg))])
-            tables.append(self.outputs(estimator, AnnData(x_pg, obs, self.samples.var, dict(self.samples.uns))))
+            tables.append(
+                self.outputs(estimator, AnnData(x_pg, obs, self.samples.var, dict(self.samples.uns)))
+            )
         return pd.concat(tables, ignore_index=True)

@@ -51,7 +51,9 @@ def gene_set_effects(
     rows, genes = rng.choice(samples.n_obs, _PROBED_SAMPLES), np.arange(member_sg.shape[1])
     for start in range(0, len(names), _SETS_AT_ONCE):
         step_sg = _STEP * member_sg[start : start + _SETS_AT_ONCE].toarray()
-        changes.append(sum(moves.change(estimator, np.full(len(step_sg), row), genes, step_sg) for row in rows))
+        changes.append(
+            sum(moves.change(estimator, np.full(len(step_sg), row), genes, step_sg) for row in rows)
+        )
     effects = pd.concat(changes) / (_STEP * len(rows))
     table = pd.DataFrame({"gene_set": names, "genes": member_sg.sum(axis=1).astype(int)})
     with_directions(table, effects.to_numpy(), effects.columns)
@@ -73,5 +75,7 @@ def _p_values(
     def strength(label_n: np.ndarray) -> np.ndarray:
         return np.linalg.norm(summing_sn @ distinct_uk[label_n], axis=1)
 
-    null_ds = np.array([strength(shuffle_among_donors(label_n, donor_n, study_n, rng)) for _ in range(_SHUFFLES)])
+    null_ds = np.array(
+        [strength(shuffle_among_donors(label_n, donor_n, study_n, rng)) for _ in range(_SHUFFLES)]
+    )
     return (1 + (null_ds >= strength(label_n) - 1e-12).sum(axis=0)) / (1 + _SHUFFLES)

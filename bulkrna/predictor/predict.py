@@ -13,6 +13,7 @@ from bulkrna.errors import InputError
 from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
 from bulkrna.keywords import as_tuple, flag_of, takes
 from bulkrna.options import ApplyOptions, PredictOptions, ReadOptions, ValidateOptions
+from bulkrna.predictor.explanation import in_brief
 from bulkrna.predictor.model import Model, load_model
 from bulkrna.reading import read_cohort
 
@@ -23,6 +24,12 @@ logger = logging.getLogger(__name__)
 
 # What `validate` writes beside the predictions, and how to recognise each.
 _BESIDE = {"scores.csv": starts_with(r"method,.*,weights,status,note\r?\n"), "report.html": is_report}
+_CONTRIBUTIONS = starts_with(r"sample,.*,level,contribution\r?\n")
+_EXPLANATIONS = {
+    "explained.csv": _CONTRIBUTIONS,
+    "explained_sets.csv": _CONTRIBUTIONS,
+    "explained.html": is_report,
+}
 
 
 @takes(PredictOptions)
@@ -74,7 +81,29 @@ def _predict(options: ApplyOptions) -> tuple[Model, AnnData, pd.DataFrame]:
     table = model.predict(adata, _adapt_command(options))
     if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
         logger.warning("%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs)
-    return model, adata, table
+    return model, adata, _explained(model, adata, table, options)
+
+
+def _explained(model: Model, adata: AnnData, table: pd.DataFrame, options: ApplyOptions) -> pd.DataFrame:
+    """If asked, add the column `why` and write the explanations. Earlier ones go in any case."""
+    asked, out = options.explain or options.gene_sets is not None, options.out
+    genes = model.explain_table(adata, table, None) if asked else None
+    sets = model.explain_table(adata, table, options.gene_sets) if options.gene_sets else None
+    if out is not None:
+        for ending in _EXPLANATIONS:
+            beside(out, ending).unlink(missing_ok=True)
+    if genes is None:
+        return table
+    if out is not None:
+        from bulkrna.report.explanation import render_explanation  # imports matplotlib
+
+        write_csv(beside(out, "explained.csv"), genes)
+        if sets is not None:
+            write_csv(beside(out, "explained_sets.csv"), sets)
+        write_text(beside(out, "explained.html"), render_explanation(model, genes, sets))
+        logger.info("Wrote %s and %s.", beside(out, "explained.csv"), beside(out, "explained.html"))
+    table.insert(table.shape[1] - 1, "why", table["sample"].map(in_brief(genes)))
+    return table
 
 
 def _adapt_command(options: ApplyOptions) -> str:
@@ -95,5 +124,5 @@ def _check_outputs(out: Path, options: ApplyOptions) -> None:
     # A column that the user has added makes the file theirs.
     holds_predictions = starts_with(r"sample,prediction,.*\bunusual(,acceleration)?\r?\n")
     check_output(out, options.input_paths(), options.overwrite, "earlier predictions", holds_predictions)
-    for ending, is_ours in _BESIDE.items():
+    for ending, is_ours in (_BESIDE | _EXPLANATIONS).items():
         check_output(beside(out, ending), options.input_paths(), options.overwrite, "from `predict`", is_ours)

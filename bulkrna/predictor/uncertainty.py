@@ -4,6 +4,7 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from bulkrna.cohort.metadata import role_labels
 from bulkrna.evaluation.acceleration import is_clock
@@ -15,11 +16,17 @@ from bulkrna.predictor.expression_model import novelty_limits, novelty_out_of_fo
 from bulkrna.predictor.intervals import Intervals
 
 
-def fit_uncertainty(result: Evaluation, seed: int) -> tuple[Intervals | None, np.ndarray, list[object]]:
-    """Return the intervals, the limits of novelty, and findings on how often the intervals cover."""
+def fit_uncertainty(
+    result: Evaluation, adata: AnnData, seed: int
+) -> tuple[Intervals | None, np.ndarray, list[object]]:
+    """Return the intervals, the limits of novelty, and findings on how often the intervals cover.
+
+    Args:
+        adata: The cohort on the genes that the model keeps.
+    """
     plan, refit = cast(CVPlan, result.cohort), result.study_refit
-    novelty_nm = novelty_out_of_fold(plan.adata, plan.folds, seed)
-    across_nm = None if refit is None else novelty_out_of_fold(plan.adata, refit.plan.folds, seed)
+    novelty_nm = novelty_out_of_fold(adata, plan.folds, seed)
+    across_nm = None if refit is None else novelty_out_of_fold(adata, refit.plan.folds, seed)
     limits = novelty_limits(novelty_nm, across_nm)
     if not plan.task.has_intervals:
         return None, limits, []

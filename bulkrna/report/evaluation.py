@@ -6,7 +6,6 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
-from bulkrna.findings import BASELINE
 from bulkrna.report import figures
 from bulkrna.report.page import Block, render_page
 from bulkrna.report.terminal import group_table
@@ -87,14 +86,14 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
 def _differences(result: Evaluation, scored: pd.DataFrame) -> Block:
     lead = result.cohort.lead_metric
     label = f"{'Gain' if lead.direction > 0 else 'Fall'} in {lead.label}"
-    others = scored[scored["method"] != BASELINE]
+    others = scored[scored["method"] != result.baseline]
     verdict = pd.Series("no clear difference", others.index)
     verdict = verdict.mask(others["gain_low"] > 0, "better").mask(others["gain_high"] < 0, "worse")
     table = others[["method", "gain", "gain_low", "gain_high"]].assign(verdict=verdict)
     return Block(
-        f"Paired differences from {BASELINE}",
+        f"Paired differences from {result.baseline}",
         "Both methods are scored on the same resampled donors, which is sharper than comparing intervals.",
-        table.set_axis(["Method", label, "95% from", "to", f"Against {BASELINE}"], axis=1),
+        table.set_axis(["Method", label, "95% from", "to", f"Against {result.baseline}"], axis=1),
         {label: figures.intervals(others, "gain", label, line_at=0)},
     )
 

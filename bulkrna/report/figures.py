@@ -44,7 +44,7 @@ def gene_effects(genes: pd.DataFrame, label: str) -> Figure:
     names = genes["symbol"].where(genes["symbol"] != "", genes["gene"])
     colours = np.where(genes["effect"] > 0, COLOURS[1], COLOURS[0])
     axes.barh(range(len(genes)), genes["effect"], xerr=genes["effect_sd"], color=colours, ecolor=GREY)
-    axes.set_yticks(range(len(genes)), names + " (" + genes["class"] + ")" if "class" in genes else names)
+    axes.set_yticks(range(len(genes)), names + ", " + genes["direction"] if "class" in genes else names)
     axes.set(xlabel=label, ylim=(len(genes) - 0.4, -0.6))
     return figure
 

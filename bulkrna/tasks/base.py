@@ -185,7 +185,7 @@ class Task:
         return predicted[["prediction"]].to_numpy(float)
 
     def additive_columns(self, predicted: pd.DataFrame) -> pd.DataFrame:
-        """Return a `predict_table` on the scale that genes' effects add up on: a column "", or one a class."""
+        """Return a `predict_table` on the scale where effects add up: a column "", or one a class."""
         return pd.DataFrame({"": predicted["prediction"].to_numpy(float)})
 
     def predicted_name(self, target: str) -> str:

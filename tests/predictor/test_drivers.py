@@ -4,13 +4,11 @@ import bulkrna
 
 
 def test_effects_are_a_linear_models_coefficients(clock):
-    folds_mean = clock.genes.set_index("gene")["effect"].head(30)
+    effects = clock.genes.set_index("gene")["effect"].head(30)
     coefficient = dict(
         zip(clock.estimator[0].get_feature_names_out(), clock.estimator[-1].coef_, strict=True)
     )
-    np.testing.assert_allclose(
-        folds_mean, [coefficient[gene] for gene in folds_mean.index], rtol=0.25, atol=0.1
-    )
+    np.testing.assert_allclose(effects, [coefficient[gene] for gene in effects.index], rtol=0.2)
 
 
 def test_the_planted_genes_are_recovered_with_their_direction(clock, halves):
@@ -24,7 +22,15 @@ def test_the_planted_genes_are_recovered_with_their_direction(clock, halves):
 def test_a_gene_that_the_method_never_reads_is_not_credited(halves):
     method = {"name": "ridge", "params": {"genes__n_genes": 20}}
     model = bulkrna.fit(halves[0], "age", method=method)
-    assert set(model.genes["gene"].head(5)) <= set(model.estimator[0].get_feature_names_out())
+    assert set(model.genes["gene"]) <= set(model.estimator[0].get_feature_names_out())
+
+
+def test_a_model_on_three_listed_genes_lists_those_three(halves, tmp_path):
+    three = halves[0].var["age_effect"].abs().nlargest(3).index
+    (tmp_path / "genes.txt").write_text("\n".join(three))
+    model = bulkrna.fit(halves[0], "age", method="listed_ridge", gene_list=tmp_path / "genes.txt", folds=2)
+    assert sorted(model.genes["gene"]) == sorted(three)
+    assert (model.genes["stability"] == 1).all()
 
 
 def test_sex_in_blood_rests_on_xist_and_the_y_genes(shared):

@@ -11,7 +11,9 @@ from bulkrna.sections import Curve, Section
 @describe.register
 def _baseline(found: AgainstBaseline, result: Evaluation) -> Wording:
     if np.isnan(found.gain):
-        return Wording(warnings=[f"The baseline {found.baseline} has no score, so nothing is compared with it."])
+        return Wording(
+            warnings=[f"The baseline {found.baseline} has no score, so nothing is compared with it."]
+        )
     lead = result.cohort.lead_metric
     score = result.scores.set_index("method").at[found.baseline, lead.key]
     meaning = "not clearly different"
@@ -19,8 +21,9 @@ def _baseline(found: AgainstBaseline, result: Evaluation) -> Wording:
         meaning = "better" if found.gain > 0 else "worse"
     return Wording(
         [
-            f"Against the baseline {found.baseline} ({in_a_sentence(lead.label)} {score:.2f}), {found.method} "
-            f"gains {found.gain:+.3f} (95% interval {found.gain_low:+.3f} to {found.gain_high:+.3f}): {meaning}."
+            f"Against the baseline {found.baseline} ({in_a_sentence(lead.label)} {score:.2f}), "
+            f"{found.method} gains {found.gain:+.3f} (95% interval {found.gain_low:+.3f} to "
+            f"{found.gain_high:+.3f}), so it is {meaning}."
         ]
     )
 
@@ -51,7 +54,9 @@ def _sizes(found: PanelSizes, result: Evaluation) -> Wording:
         f"from {found.whole}, and is negative where the panel is worse."
     )
     curve = Curve("Genes", lead.label, "Method", log_x=True)
-    return Wording([sentence], sections=[Section(f"{lead.label} against the panel's size", text, table, curve)])
+    return Wording(
+        [sentence], sections=[Section(f"{lead.label} against the panel's size", text, table, curve)]
+    )
 
 
 @describe.register
@@ -62,8 +67,8 @@ def _random_sets(found: AmongRandomSets, result: Evaluation) -> Wording:
     if found.highest_in is not None:
         direction = f"is highest in {found.highest_in}"
     sentence = (
-        f"As it stands, the signature {direction}, with {in_a_sentence(label)} {found.score:.3f}. Random sets "
-        f"of {found.n_genes} genes score a median of {np.median(found.random):.3f}, and it is "
+        f"As it stands, the signature {direction}, with {in_a_sentence(label)} {found.score:.3f}. Random "
+        f"sets of {found.n_genes} genes score a median of {np.median(found.random):.3f}, and it is "
         f"{'better' if found.p <= 0.05 else 'not clearly better'} than they are (p = {found.p:.3f})."
     )
     if found.lacking:
