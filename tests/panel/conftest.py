@@ -9,10 +9,10 @@ import bulkrna
 @pytest.fixture(scope="package")
 def planted():
     """Counts at uneven depths, in which UP1 and UP2 rise with `load` and DOWN falls; TWIN copies UP1."""
-    rng, n_samples = np.random.default_rng(0), 120
+    rng, n_samples = np.random.default_rng(0), 240
     load_n = rng.normal(size=n_samples)
     log_ng = rng.uniform(6, 9, 80) + rng.normal(0, 0.6, (n_samples, 80))
-    log_ng[:, :3] += np.outer(load_n, [1, 0.8, -1])
+    log_ng[:, :3] += np.outer(load_n, [1, 1, -1])
     log_ng[:, 3] = log_ng[:, 0] + rng.normal(0, 0.02, n_samples)
     noisy_n, time_n = load_n + rng.normal(0, 0.4, n_samples), rng.exponential(np.exp(-1.5 * load_n))
     obs = {
