@@ -51,10 +51,9 @@ def as_log2(x_ng: np.ndarray, unit: str) -> np.ndarray:
 
 
 def floor_of(share_ng: np.ndarray) -> np.ndarray:
-    """Return what a zero counts as: half of each gene's first percentile among its values above zero."""
-    ordered_ng = np.sort(np.where(share_ng > 0, share_ng, np.inf), axis=0)
-    lowest_g = ordered_ng[(share_ng > 0).sum(axis=0) // 100, np.arange(share_ng.shape[1])]
-    return np.where(np.isfinite(lowest_g), lowest_g, min(lowest_g.min(), 1)) / 2
+    """Return what a zero counts as: about half of each gene's lowest value above zero, as a power of two."""
+    lowest_g = np.where(share_ng > 0, share_ng, np.inf).min(axis=0)
+    return 2 ** np.round(np.log2(np.where(np.isfinite(lowest_g), lowest_g, min(lowest_g.min(), 1))) - 1)
 
 
 def find_candidates(adata: AnnData, size: int, include: Sequence[str], exclude: Sequence[str]) -> Candidates:
