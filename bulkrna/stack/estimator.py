@@ -63,9 +63,9 @@ class Stack(BaseEstimator):
                 f"stack has no expert {some(sorted(unknown))}: choose from {', '.join(RECIPES)}."
             )
         donor_n = pd.factorize(groups, use_na_sentinel=False)[0]
-        self.n_features_in_, self.inputs_ = adata.n_vars, Inputs(self.covariates, self.seed)
+        self.n_features_in_, self.inputs_ = adata.n_vars, Inputs(self.covariates)
         recipes = {name: RECIPES[name] for name in self.experts or RECIPES}
-        training = Training(self.inputs_, evened(adata, y), target, donor_n, recipes)
+        training = Training(self.inputs_, evened(adata, y), target, donor_n, recipes, self.seed)
 
         held, fixed_hc = training.held, training.held_out_hce[..., 0]
         gains_hce, left_hc = (

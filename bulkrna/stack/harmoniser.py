@@ -50,9 +50,8 @@ class Harmoniser(BaseEstimator):
         limits_: The distances from each stratum (s, 2) at which a sample starts to be, and is, foreign.
     """
 
-    def __init__(self, has_levels: bool = True, seed: int = 0) -> None:
+    def __init__(self, has_levels: bool = True) -> None:
         self.has_levels = has_levels
-        self.seed = seed
 
     def fit(self, x_ng: np.ndarray, missing_ng: np.ndarray | None, strata: Strata) -> Self:
         self.fit_transform(x_ng, missing_ng, strata)
@@ -65,7 +64,7 @@ class Harmoniser(BaseEstimator):
         self.soft_bound_ = _SOFT_BOUND
         self._level(x_ng)
         self._fit_strata(x_ng, code_n)
-        self.recogniser_ = Recogniser(self.seed) if code_n.max() else None
+        self.recogniser_ = Recogniser() if code_n.max() else None
         one_n = np.ones(len(x_ng), dtype=np.float32)
         member_ns = self.recogniser_.fit_transform(x_ng, code_n) if self.recogniser_ else one_n[:, None]
 

@@ -15,14 +15,14 @@ from bulkrna.stack.strata import Strata
 
 _MOST_GENES = 20_000
 _CHUNK_ROWS = 2048
+_FEWEST_GENES_FOR_SCALE = 100
 
 
 class Inputs(BaseEstimator):
     """Gives the harmonised genes, and the fixed effects: the strata's memberships, then the covariates."""
 
-    def __init__(self, covariates: Sequence[str] = (), seed: int = 0) -> None:
+    def __init__(self, covariates: Sequence[str] = ()) -> None:
         self.covariates = covariates
-        self.seed = seed
 
     def fit(self, adata: AnnData, strata: Strata) -> Self:
         self.fit_transform(adata, strata)
@@ -31,7 +31,7 @@ class Inputs(BaseEstimator):
     def fit_transform(self, adata: AnnData, strata: Strata) -> tuple[View, np.ndarray]:
         self.covariates_ = Covariates(self.covariates).fit(adata)
         self.normaliser_ = Normaliser(n_genes=_MOST_GENES).fit(adata)
-        self.harmoniser_ = Harmoniser(self.normaliser_.unit_ != "zscore", self.seed)
+        self.harmoniser_ = Harmoniser(self.normaliser_.unit_ != "zscore")
         view = self.harmoniser_.fit_transform(*self._logs(adata), strata)
         return view, np.hstack([view.member_ns, self.covariates_.transform(adata)])
 
@@ -49,5 +49,14 @@ class Inputs(BaseEstimator):
         logs_ng = self.normaliser_.logs(X)
         if not (missing_ng := np.isnan(logs_ng)).any():
             return logs_ng, None
-        np.copyto(logs_ng, self.normaliser_.mean_, where=missing_ng)
+        for row in np.flatnonzero(missing_ng.any(axis=1)):
+            logs_ng[row, missing_ng[row]] = self._stand_ins(logs_ng[row], missing_ng[row])
         return logs_ng, missing_ng
+
+    def _stand_ins(self, logs_g: np.ndarray, missing_g: np.ndarray) -> np.ndarray:
+        """Return the missing genes' training means on the sample's own scale, so that its level is kept."""
+        mean_g, known_g = self.normaliser_.mean_, ~missing_g
+        if not self.harmoniser_.has_levels or known_g.sum() < _FEWEST_GENES_FOR_SCALE:
+            return mean_g[missing_g]
+        line_g2 = np.c_[mean_g, np.ones_like(mean_g)]
+        return line_g2[missing_g] @ np.linalg.lstsq(line_g2[known_g], logs_g[known_g])[0]

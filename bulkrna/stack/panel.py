@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.special import softmax
 
 from bulkrna.cohort.splits import Split
-from bulkrna.stack.algebra import cholesky, leading_eigenpairs, mean_squares, product, solve, solve_half
+from bulkrna.stack.algebra import cholesky, gram, leading_eigenpairs, mean_squares, product, solve, solve_half
 from bulkrna.stack.expert import Expert
 from bulkrna.stack.kernel import ExpertKernel, GeneKernel
-from bulkrna.stack.recipes import DENSE, FLAT, Recipe, Weighting
+from bulkrna.stack.recipes import DENSE, FLAT, PLAIN, Recipe, Weighting
 from bulkrna.stack.target import Target
 
 # Samples of one donor repeat its label and its quirks, so they are not independent evidence.
@@ -83,14 +83,14 @@ class Panel:
         train, held = split
         rows = _Rows(train, self._fixed_nf, self._donor_n)
         to_fixed_hn = product(self._fixed_nf[held], self._fixed_nf[train].T)
-        predictions = [product(to_fixed_hn, rows.dual(None, 1, self._y_nc))]
+        predictions = [self._fixed_nf[held] @ rows.fixed_alone(self._y_nc)]
         for kernel, dual_nc in self._fits(recipes.values(), rows):
             predictions.append(product(kernel.matrix_nn[held].take(train, axis=1) + to_fixed_hn, dual_nc))
         return np.dstack(predictions)
 
     def fit(self, recipes: Mapping[str, Recipe]) -> tuple[np.ndarray, dict[str, Expert]]:
         """Return, from all samples, the weights (f, c) of the fixed effects alone, and the experts."""
-        fixed_fc = product(self._fixed_nf.T, self._whole.dual(None, 1, self._y_nc))
+        fixed_fc = self._whole.fixed_alone(self._y_nc)
         fits = zip(recipes, self._fits(recipes.values(), self._whole), strict=True)
         return fixed_fc, {name: kernel.expert(dual_nc, self._fixed_nf) for name, (kernel, dual_nc) in fits}
 
@@ -104,7 +104,10 @@ class Panel:
         for recipe in recipes:
             parts = [self._kernel(weighting, effect_g) for weighting in recipe.weightings]
             kernel = ExpertKernel(recipe, parts, self._member_ns, self._seed)
-            yield kernel, rows.dual(kernel.matrix_nn, self.penalty + recipe.extra_penalty, self._y_nc)
+            if recipe == PLAIN:
+                yield kernel, dense_nc[rows.index]
+            else:
+                yield kernel, rows.dual(kernel.matrix_nn, self.penalty + recipe.extra_penalty, self._y_nc)
 
     def _kernel(self, weighting: Weighting, effect_g: np.ndarray | float = 1) -> GeneKernel:
         if weighting not in self._kernels:
@@ -147,10 +150,8 @@ class _Rows:
         first, second = np.nonzero(donor_n[index, None] == donor_n[index])
         self._pairs, self._error = (first, second), np.where(first == second, 1, _SHARED_ERROR)
 
-    def factor(self, kernel_nn: np.ndarray | None, penalty: float) -> np.ndarray:
-        if kernel_nn is None:
-            system_nn = self._fixed_nn.copy()
-        elif len(kernel_nn) == len(self.index):
+    def factor(self, kernel_nn: np.ndarray, penalty: float) -> np.ndarray:
+        if len(kernel_nn) == len(self.index):
             system_nn = kernel_nn + self._fixed_nn
         else:
             system_nn = kernel_nn[self.index].take(self.index, axis=1)
@@ -158,5 +159,10 @@ class _Rows:
         system_nn[self._pairs] += penalty * self._error
         return cholesky(system_nn)
 
-    def dual(self, kernel_nn: np.ndarray | None, penalty: float, y_nc: np.ndarray) -> np.ndarray:
+    def fixed_alone(self, y_nc: np.ndarray) -> np.ndarray:
+        """Return the weights (f, c) of a fit to the fixed effects and no genes."""
+        system_ff = gram(self._fixed_nf.T) + np.eye(self._fixed_nf.shape[1], dtype=np.float32)
+        return solve(cholesky(system_ff), product(self._fixed_nf.T, y_nc[self.index]))
+
+    def dual(self, kernel_nn: np.ndarray, penalty: float, y_nc: np.ndarray) -> np.ndarray:
         return solve(self.factor(kernel_nn, penalty), y_nc[self.index])

@@ -43,10 +43,11 @@ class Recipe:
 
 
 DENSE, FLAT = Weighting(), Weighting(flatten=True)
+PLAIN = Recipe((DENSE,), 0.5)
 _REWEIGHTED = Weighting(2.5, effect=1, most_genes=2000)
 
 RECIPES = {
-    "dense": Recipe((DENSE,), 0.5),
+    "dense": PLAIN,
     "shrunk": Recipe((DENSE,), 0.5, 0.7, steady=True),
     "variable": Recipe((Weighting(3, 1.4, most_genes=2000),), 0.7, 0.2, steady=True),
     "reweighted": Recipe((_REWEIGHTED,), 3, 0.15, decay=0.7),

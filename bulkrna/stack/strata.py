@@ -17,7 +17,7 @@ _FEWEST_DONORS = 10
 _MOST_STRATA = 32
 # Strata that explain more of the target than this are the target by another name.
 _MOST_EXPLAINED = 0.8
-_GENES, _ROWS = 1500, 1500
+_MOST_GENES = 1600
 _PENALTY = 0.1
 _SHARPEST = 40
 
@@ -61,49 +61,46 @@ def chance_offsets(code_n: np.ndarray, y_nc: np.ndarray, donor_n: np.ndarray) ->
 class Recogniser(BaseEstimator):
     """A ridge classifier that says which stratum a sample looks like, since its label is never read."""
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
-
     def fit(self, x_ng: np.ndarray, code_n: np.ndarray) -> Self:
         self.fit_transform(x_ng, code_n)
         return self
 
     def fit_transform(self, x_ng: np.ndarray, code_n: np.ndarray) -> np.ndarray:
         """Return the training samples' memberships, each worked out without that sample."""
-        known = np.random.default_rng(self.seed).permutation(np.flatnonzero(code_n >= 0))
-        # Taking turns gives a small stratum its place among the rows.
-        turn = pd.Series(code_n[known]).groupby(code_n[known]).cumcount().to_numpy()
-        rows = known[np.argsort(turn, kind="stable")[:_ROWS]]
-        self.step_ = max(1, x_ng.shape[1] // _GENES)
-        some_rg = x_ng[rows, :: self.step_]
-        self.centre_ = some_rg.mean(axis=0)
-        self.spread_ = np.abs(some_rg - self.centre_).mean(axis=0) + 1e-3
-        squashed_rg = self._squashed(x_ng)[rows]
-        mean_g = squashed_rg.mean(axis=0)
-        scale_g = (squashed_rg.std(axis=0) + 0.05) * len(mean_g) ** 0.5
-        z_rg, is_rs = (
-            (squashed_rg - mean_g) / scale_g,
-            np.eye(code_n.max() + 1, dtype=np.float32)[code_n[rows]],
-        )
+        self.step_, rows = -(-x_ng.shape[1] // _MOST_GENES), np.flatnonzero(code_n >= 0)
+        some_ng = x_ng[:, :: self.step_]
+        self.centre_ = some_ng.mean(axis=0)
+        self.spread_ = np.abs(some_ng - self.centre_).mean(axis=0) + 1e-3
+        squashed_ng = self._squashed(x_ng)
+        mean_g = squashed_ng.mean(axis=0)
+        scale_g = (squashed_ng.std(axis=0) + 0.05) * len(mean_g) ** 0.5
+        z_nd = np.c_[(squashed_ng - mean_g) / scale_g, np.ones(len(x_ng), dtype=np.float32)]
+        z_rd, is_rs = z_nd[rows], np.eye(code_n.max() + 1, dtype=np.float32)[code_n[rows]]
 
-        identity_rr = np.eye(len(rows), dtype=np.float32)
-        inverse_rr = solve(cholesky(gram(z_rg) + 1 + _PENALTY * identity_rr), identity_rr)
-        dual_rs = product(inverse_rr, is_rs)
-        left_out_rs = is_rs - dual_rs / inverse_rr.diagonal()[:, None]
+        solver_rd = _ridge_solver(z_rd) if len(rows) < z_rd.shape[1] else _ridge_solver(z_rd.T).T
+        coef_ds = product(solver_rd.T, is_rs)
+        said_ns = product(z_nd, coef_ds)
+        leverage_r = np.einsum("rd,rd->r", solver_rd, z_rd)
+        said_ns[rows] = is_rs - (is_rs - said_ns[rows]) / (1 - leverage_r[:, None])
         # One imagined mistake keeps a perfect separation from giving certainty.
         truth_rs = is_rs + 1 / is_rs.size
-        sharpness = minimize_scalar(
-            lambda factor: -np.sum(truth_rs * log_softmax(factor * left_out_rs, axis=1)),
-            bounds=(0, _SHARPEST),
-        ).x
-        self.coef_ = product(z_rg.T, dual_rs) * (float(sharpness) / scale_g[:, None])
-        self.intercept_ = float(sharpness) * dual_rs.sum(axis=0) - mean_g @ self.coef_
-        member_ns = self.transform(x_ng)
-        member_ns[rows] = softmax(sharpness * left_out_rs, axis=1)
-        return member_ns
+        sharpness = float(
+            minimize_scalar(
+                lambda factor: -np.sum(truth_rs * log_softmax(factor * said_ns[rows], axis=1)),
+                bounds=(0, _SHARPEST),
+            ).x
+        )
+        self.coef_ = sharpness * coef_ds[:-1] / scale_g[:, None]
+        self.intercept_ = sharpness * coef_ds[-1] - mean_g @ self.coef_
+        return softmax(sharpness * said_ns, axis=1)
 
     def transform(self, x_mg: np.ndarray) -> np.ndarray:
         return softmax(product(self._squashed(x_mg), self.coef_) + self.intercept_, axis=1)
 
     def _squashed(self, x_mg: np.ndarray) -> np.ndarray:
         return np.tanh((x_mg[:, :: self.step_] - self.centre_) / self.spread_)
+
+
+def _ridge_solver(z_rd: np.ndarray) -> np.ndarray:
+    """Return (z z' + penalty)^-1 z. The transposed input gives the transposed answer, at its own cost."""
+    return solve(cholesky(gram(z_rd) + _PENALTY * np.eye(len(z_rd), dtype=np.float32)), z_rd)

@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.splits import Split, enough_splits
+from bulkrna.cohort.splits import Split
 from bulkrna.errors import InputError
 from bulkrna.stack.expert import Expert
 from bulkrna.stack.gene_ridge import ALL_ROWS_TRUSTS, GeneRidge
@@ -18,6 +18,7 @@ from bulkrna.stack.target import Target
 
 KERNEL_ROWS = 5000
 _FOLDS = 5
+_ENOUGH_HELD_OUT = 700
 
 
 class Training:
@@ -41,18 +42,17 @@ class Training:
         target: Target,
         donor_n: np.ndarray,
         recipes: Mapping[str, Recipe],
+        seed: int,
     ) -> None:
         self._recipes, self._ridge = recipes, None
         self.trusts = {name: recipe.trust for name, recipe in recipes.items()}
-        rows = _some_of_each(target, KERNEL_ROWS, inputs.seed)
+        rows = _some_of_each(target, KERNEL_ROWS, seed)
         some = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
         strata = find_strata(some, target.y_nc[rows], donor_n[rows])
         view, fixed_nf = inputs.fit_transform(some, strata)
         spread_g, n_strata = inputs.harmoniser_.spread_, view.member_ns.shape[1]
-        self.panel = Panel(
-            view.z_ng, spread_g, fixed_nf, n_strata, target.take(rows), donor_n[rows], inputs.seed
-        )
-        splits = enough_splits(inner_splits(target.y_n[rows], strata.code_n, donor_n[rows], inputs.seed))
+        self.panel = Panel(view.z_ng, spread_g, fixed_nf, n_strata, target.take(rows), donor_n[rows], seed)
+        splits = inner_splits(target.y_n[rows], strata.code_n, donor_n[rows], seed)
         splits = splits if some is adata else splits[:1]
         self.held = rows[np.concatenate([held for _, held in splits])]
         self.member_hs = view.member_ns[np.searchsorted(rows, self.held)]
@@ -87,13 +87,18 @@ class Training:
 
 
 def inner_splits(y_n: np.ndarray, stratum_n: np.ndarray, donor_n: np.ndarray, seed: int) -> list[Split]:
-    """Deal the donors to folds in order of stratum and target, so that each fold mirrors the whole."""
+    """Deal the donors to folds in order of stratum and target, so that each fold mirrors the whole.
+
+    Only the first folds are used if they hold out enough to fit the blend's few numbers.
+    """
     _, first_d, donor_n = np.unique(donor_n, return_index=True, return_inverse=True)
     if len(first_d) < 2:
         raise InputError("All training samples come from one donor (n_samples=1): add samples to split them.")
     order_d = np.lexsort((np.random.default_rng(seed).random(len(first_d)), y_n[first_d], stratum_n[first_d]))
     fold_n = (np.argsort(order_d) % _FOLDS)[donor_n]
-    return [(np.flatnonzero(fold_n != fold), np.flatnonzero(fold_n == fold)) for fold in np.unique(fold_n)]
+    size_f = np.bincount(fold_n)
+    folds = np.flatnonzero(np.cumsum(size_f) - size_f < _ENOUGH_HELD_OUT)
+    return [(np.flatnonzero(fold_n != fold), np.flatnonzero(fold_n == fold)) for fold in folds]
 
 
 def _some_of_each(target: Target, most: int, seed: int) -> np.ndarray:
