@@ -21,6 +21,8 @@ from bulkrna.reading.vocabulary import is_non_gene, is_summary
 
 logger = logging.getLogger(__name__)
 
+_NO_ID = {*MISSING, "-", "?"}
+
 
 def drop_non_genes(adata: AnnData, source: str, *, overwrite: bool) -> AnnData:
     """Leave out totals, lengths and unassigned reads, on either axis.
@@ -105,14 +107,14 @@ def _rewrite(
 def _tell_apart(ids: list[str]) -> list[str]:
     """Name the genes so that only true repeats share a name."""
     names = [name.removesuffix("_PAR_Y") for name in ids]
-    dates = [at for at, name in enumerate(names) if is_date(name)]
+    dates = [at for at, name in enumerate(names) if not name.startswith("ENS") and is_date(name)]
     if dates:
         logger.warning(
             "%d gene ids are dates (%s), as a spreadsheet makes of MARCH1 or SEPT7. They are kept but "
             "match no symbol; export the table again with the ids as text.",
             *(len(dates), some(names[at] for at in dates)),
         )
-    if nameless := [at for at, name in enumerate(names) if name in (*MISSING, "-", "?")]:
+    if nameless := [at for at, name in enumerate(names) if name in _NO_ID]:
         logger.warning("%d genes have no id; each is named by its position.", len(nameless))
     # MARC1 and MARCH1 both become 1-Mar.
     counts = Counter(names[at] for at in dates)

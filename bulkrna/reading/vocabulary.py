@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 import pandas as pd
@@ -88,6 +89,7 @@ def heads_owners(name: str) -> bool:
     return heads_samples(name) or bool(find_columns(pd.DataFrame(columns=[name]), "donor"))
 
 
+@lru_cache(maxsize=2**15)
 def describes_genes(name: str) -> bool:
     """Say whether a column of this name, among samples, is a fact about each gene, such as its length."""
     key = squash(name)
@@ -113,7 +115,7 @@ def is_summary(name: str) -> bool:
 
 def is_non_gene(name: str) -> bool:
     """Say whether a name, among genes, marks a summary or an instrument's own control."""
-    return _NON_GENE.fullmatch(name) is not None
+    return not name.startswith("ENS") and _NON_GENE.fullmatch(name) is not None
 
 
 def find_metadata(

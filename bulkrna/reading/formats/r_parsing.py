@@ -22,6 +22,7 @@ from bulkrna.reading.memory import available_memory
 
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
+_SKIPPED = RObject(parse_r_object_info(RObjectType.NIL.value), None, None)
 _SECONDS_IN = {"Date": 86400, "POSIXct": 1}
 
 
@@ -35,7 +36,6 @@ class _Parser(ParserXDR):
             return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
         # Anything else within byte code is an ordinary object, which shares none of its state.
         flags = self.parse_int()
-        skipped = RObject(parse_r_object_info(RObjectType.NIL.value), None, None)
         if flags & 0xFF == _RAW:
             self.parse_string(self.parse_int())
             if parse_r_object_info(flags).attributes:
@@ -43,11 +43,11 @@ class _Parser(ParserXDR):
         elif flags == _PACKAGE:
             self.parse_int()
             self._parse_vector_value(reference_list)
-            reference_list.append(skipped)
+            reference_list.append(_SKIPPED)
         elif flags not in (_BASE_NAMESPACE, _UNBOUND):
             self.file.seek(-4, io.SEEK_CUR)
             return super().parse_R_object(reference_list)
-        return skipped
+        return _SKIPPED
 
 
 class RValue:

@@ -5,7 +5,7 @@ import datetime
 import io
 from typing import Any
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bulkrna.errors import InputError
 from bulkrna.reading.files import File, choose_part
@@ -25,7 +25,10 @@ def read_worksheet(file: File, *, numeric: bool) -> Text:
     tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
     if not tabs:
         raise InputError(f"{file.name}: holds no worksheet; check that it is the right file.")
-    sheets = {tab.name: book.get_sheet_by_name(tab.name, load_merged_cells=False) for tab in tabs}
+    try:
+        sheets = {tab.name: book.get_sheet_by_name(tab.name, load_merged_cells=False) for tab in tabs}
+    except CalamineError as error:
+        raise InputError(f"{file.name}: cannot be read ({error}); save the table alone, as CSV.") from None
     visible = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
     shares = {name: share for name in visible if (share := _numeric_share(sheets[name])) is not None}
     fitting = [name for name, share in shares.items() if (share > 0.8) == numeric]

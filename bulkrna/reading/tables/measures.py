@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from bulkrna.cohort.metadata import squash
@@ -58,6 +59,7 @@ class Choice(NamedTuple):
     unit: str | None
 
 
+@lru_cache(maxsize=2**15)
 def split_heading(name: str) -> Heading:
     found = next(filter(None, (form.fullmatch(name) for form in _HEADINGS)), None)
     return Heading(found["sample"], found["measure"]) if found else Heading(name, "")
@@ -138,5 +140,6 @@ def stated_by_all(names: list[str], largest: float) -> str | None:
     return units.pop() if len(units) == 1 and largest > _LARGEST_LOG else None
 
 
+@lru_cache
 def _rank(measure: str) -> int:
     return next((at for at, words in enumerate(_WORDS) if words.fullmatch(measure)), len(_WORDS))
