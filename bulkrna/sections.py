@@ -4,10 +4,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+INTERVAL = ("95% from", "to")
+
 
 @dataclass(frozen=True)
 class Curve:
-    """Which columns of a section's table to draw as lines: `y` against `x`, one line per `series`."""
+    """Which columns of a section's table to draw as lines: `y` against `x`, one line per `series`.
+
+    If the table has the two columns of `INTERVAL`, they are drawn as a band around `y`.
+    """
 
     x: str
     y: str
@@ -17,7 +22,10 @@ class Curve:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, a few plain sentences and a table, with an optional chart of the table."""
+    """A heading, a few plain sentences and a table, with an optional chart of the table.
+
+    A title that starts with a chapter of the report, as "Audit: confounding" does, puts it in that chapter.
+    """
 
     title: str
     text: str

@@ -1,6 +1,5 @@
 """Cross-validate methods on a cohort and write the results."""
 
-import logging
 from pathlib import Path
 
 from anndata import AnnData
@@ -8,14 +7,13 @@ from anndata import AnnData
 from bulkrna.errors import InputError
 from bulkrna.evaluation.cross_validation import cross_validation
 from bulkrna.evaluation.result import Evaluation
-from bulkrna.files import write_csv, write_text
+from bulkrna.files import write_csv
 from bulkrna.keywords import takes
 from bulkrna.methods.spec import read_specs
 from bulkrna.methods.table import DEFAULT_METHODS
 from bulkrna.options import EvaluateOptions, ReadOptions
 from bulkrna.reading import read_cohort
-
-logger = logging.getLogger(__name__)
+from bulkrna.report.files import ReportFiles
 
 
 @takes(EvaluateOptions)
@@ -32,10 +30,13 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
 def evaluate_cohort(adata: AnnData, options: EvaluateOptions) -> Evaluation:
     specs = read_specs(DEFAULT_METHODS if options.methods is None else options.methods)
     folder = None if options.out is None else Path(options.out)
+    if folder is not None and options.report:
+        ReportFiles.inside(folder).check(options.input_paths(), options.overwrite)
     with cross_validation(
         adata, specs, options, labelled=options.labelled, compared=options, folder=folder, audit=options.audit
     ) as result:
         if folder is not None:
+            ReportFiles.inside(folder).remove(options.input_paths())
             _write_tables(result, folder)
             if options.report:
                 _write_report(result, folder, options.wandb)
@@ -58,13 +59,12 @@ def _write_tables(result: Evaluation, folder: Path) -> None:
 
 
 def _write_report(result: Evaluation, folder: Path, wandb: bool) -> None:
-    from bulkrna.report.evaluation import render_report, report_blocks  # imports matplotlib
+    from bulkrna.report.evaluation import report_of  # imports matplotlib
+    from bulkrna.report.write import write_report
 
-    logger.info("Drawing the report.")
-    blocks = report_blocks(result)
-    write_text(folder / "report.html", render_report(result, blocks))
+    report = report_of(result)
+    write_report(ReportFiles.inside(folder), [report])
     if wandb:
         from bulkrna.report.tracking import log_to_wandb
 
-        log_to_wandb(result, blocks, folder)
-    logger.info("Wrote %s.", folder / "report.html")
+        log_to_wandb(result, report, folder)

@@ -43,8 +43,7 @@ def config_of(
 
 def _record_of(plan: CVPlan, runs: Sequence[MethodRun]) -> dict[str, Any]:
     """Return versions, hashes of the weights, and digests of everything that decides a prediction."""
-    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-    others = plan.unscored
+    versions, others = installed_versions(), plan.unscored
     return {
         "format_version": FORMAT_VERSION,
         "versions": versions,
@@ -63,6 +62,10 @@ def _record_of(plan: CVPlan, runs: Sequence[MethodRun]) -> dict[str, Any]:
         },
         "estimators": {run.name: _digest_estimator(run.estimator) for run in runs},
     }
+
+
+def installed_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
 
 def plain(value: Any) -> Any:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
+from bulkrna.evaluation.analyses import ranked_runs
 from bulkrna.evaluation.audit.studies import StudyRefit
 from bulkrna.evaluation.plan import LabelledCohort
 from bulkrna.evaluation.runner import FAILED, MethodRun
@@ -15,6 +16,8 @@ from bulkrna.findings import BASELINE
 from bulkrna.report.terminal import as_html, as_text, leaderboard
 from bulkrna.report.wording import Wording, put_into_words
 from bulkrna.sections import Section
+
+Finding = TypeVar("Finding")
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,22 +82,22 @@ class Evaluation:
     @property
     def verdict(self) -> list[str]:
         """A few sentences on what can be trusted."""
-        return list(self._wording.verdict)
+        return list(self.wording.verdict)
 
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the scores."""
-        return list(self._wording.warnings)
+        return list(self.wording.warnings)
 
     @property
     def notes(self) -> list[str]:
         """What must be known to read the scores."""
-        return list(self._wording.notes)
+        return list(self.wording.notes)
 
     @property
     def sections(self) -> list[Section]:
         """The report's further tables: curves, the audit, and what methods add."""
-        return list(self._wording.sections)
+        return list(self.wording.sections)
 
     @property
     def failed(self) -> list[str]:
@@ -108,6 +111,15 @@ class Evaluation:
         """The rows of `scores` that belong on the leaderboard, which leaves out points of curves."""
         points = [run.name for run in self.runs if run.spec.curve and run.finished]
         return self.scores[~self.scores["method"].isin(points)]
+
+    @property
+    def best(self) -> str | None:
+        """The method that the verdict and the audit are about, if any finished."""
+        return next((run.name for run in ranked_runs(self.runs, self.scores)), None)
+
+    def finding(self, kind: type[Finding]) -> Finding | None:
+        """Return the first finding of a kind, if there is one."""
+        return next((each for each in self.findings if isinstance(each, kind)), None)
 
     def run_of(self, method: str) -> MethodRun:
         return next(run for run in self.runs if run.name == method)
@@ -123,7 +135,8 @@ class Evaluation:
         return as_html(self)
 
     @cached_property
-    def _wording(self) -> Wording:
+    def wording(self) -> Wording:
+        """All sentences, which also sorts them into the `answer`, `doubts`, and checks that `passed`."""
         return put_into_words(self)
 
     def _who(self, run: MethodRun) -> pd.DataFrame:

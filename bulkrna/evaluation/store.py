@@ -12,6 +12,7 @@ import yaml
 
 from bulkrna.errors import InputError, some
 from bulkrna.files import atomic_path, is_among, write_text
+from bulkrna.report.files import ReportFiles
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ class RunStore:
                     f"{path} is an input, which the results would replace: choose another --out."
                 )
         if overwrite:
+            ReportFiles.inside(folder).remove(inputs)
             for path in [*self.folder.glob("folds/*.parquet"), *outputs]:
                 path.unlink(missing_ok=True)
         elif conflict := self._conflict(config["record"]):

@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import yaml
-from matplotlib.figure import Figure
 
 from bulkrna.evaluation.runner import OK
 from bulkrna.paper.result import AUTHORS, PROTOCOL_NAMES, ExperimentResults
 from bulkrna.paper.spec import Experiment
 from bulkrna.report import figures
-from bulkrna.report.evaluation import SIMULATED, section_block
-from bulkrna.report.page import Block, render_page
-from bulkrna.report.style import COLOURS, house_style, legend_beside, new_axes
-from bulkrna.report.umap import umap_figures
+from bulkrna.report.evaluation import figures_of, report_of, settings_block
+from bulkrna.report.maps import umaps
+from bulkrna.report.page import Block, Report
+from bulkrna.report.style import COLOURS, Chart, house_style, legend_beside, new_axes
+from bulkrna.report.wording.overview import donors_note
 from bulkrna.sections import Curve, Section
 from bulkrna.tasks import Metric
 
@@ -26,8 +25,8 @@ _PROTOCOLS = {
 }
 
 
-def experiment_blocks(results: ExperimentResults) -> list[Block]:
-    """Return the report's parts, with their figures drawn."""
+def experiments_report(results: ExperimentResults) -> Report:
+    """Return the report of the protocol to trust, with the experiments in place of its leaderboard."""
     blocks, shown = [], set()
     for experiment in results.experiments:
         blocks.append(_scores(results, experiment))
@@ -35,34 +34,34 @@ def experiment_blocks(results: ExperimentResults) -> list[Block]:
             if row.spec.name not in shown and not row.left_out:
                 shown.add(row.spec.name)
                 blocks += _sections_of(results, row.spec.name)
-    owned = tuple(f"{name}: " for name in shown)
-    of_the_run = [section for section in results.main.sections if not section.title.startswith(owned)]
-    listing = yaml.safe_dump(results.config, sort_keys=False, allow_unicode=True)
-    settings = Block("Settings", "The options, versions, and hashes of the weights.", listing=listing)
-    return [*blocks, *_naive(results), *_embedding(results), *map(section_block, of_the_run), settings]
-
-
-def render_experiments(results: ExperimentResults, blocks: list[Block]) -> str:
-    cohort, main = results.cohort, results.main
-    warnings = [SIMULATED] if cohort.adata.uns.get("simulated") else []
+    main, owned = report_of(results.main), tuple(f"{name}: " for name in shown)
+    chapters = {"Experiments": [*blocks, *_naive(results), *_embedding(results)]} | {
+        name: [block for block in blocks if not block.title.startswith(owned)]
+        for name, blocks in main.chapters.items()
+        if name != "Scores"
+    }
+    protocols = Block("The protocols", points=_protocols(results))
+    chapters["Methods"] = [protocols, *chapters["Methods"][:-1], settings_block(results.config)]
+    doubts = list(main.doubts)
     if results.scores[AUTHORS].any():
-        warnings.append(
+        quoted = (
             f"The authors' scores are quoted from their text, and come from other samples "
             f"({results.authors_data}), folds and weights. They are not scores on these data: compare the "
             "order of the methods with theirs, and not the numbers."
         )
-    if results.failed:
-        warnings.append(f"No scores for {', '.join(results.failed)}: the tables give the reason.")
-    # The first two notes of a cohort describe its data and its grouping.
-    notes = [main.notes[0]]
-    notes += [f"{_PROTOCOLS[name]} {result.notes[1]}" for name, result in results.evaluations.items()]
+        doubts.insert(0, quoted)
+    title = f"The paper's experiments: predicting {results.cohort.target.name}"
+    return replace(main, title=title, doubts=doubts, chapters=chapters)
+
+
+def _protocols(results: ExperimentResults) -> list[str]:
+    cohort = results.cohort
+    notes = [f"{_PROTOCOLS[name]} {donors_note(each.cohort)}" for name, each in results.evaluations.items()]
     if cohort.held_out:
         notes.append(f"The experiments' scores are means over the values of {cohort.held_out!r}.")
-    if (draw_size := main.config["draw_size"]) < cohort.adata.n_obs:
+    if (draw_size := results.main.config["draw_size"]) < cohort.adata.n_obs:
         notes.append(f"One TabPFN, or one draw of the training rows, holds at most {draw_size:,} samples.")
-    notes += [*main.notes[2:], *main.verdict]
-    title = f"The paper's experiments: predicting {cohort.target.name}"
-    return render_page(title, notes, blocks, [*warnings, *main.warnings])
+    return notes
 
 
 def _scores(results: ExperimentResults, experiment: Experiment) -> Block:
@@ -82,9 +81,10 @@ def _scores(results: ExperimentResults, experiment: Experiment) -> Block:
 
 
 @house_style
-def _bars(scores: pd.DataFrame, metric: Metric) -> Figure:
+def _bars(scores: pd.DataFrame, metric: Metric) -> Chart:
     methods, protocols = pd.Index(scores["method"].unique()), scores["Protocol"].unique()
-    figure, axes = new_axes(3.0, 0.7 + 0.17 * len(methods) * (len(protocols) + 0.5))
+    numbers = scores[["method", "Protocol", metric.key, f"{metric.key}_low", f"{metric.key}_high"]]
+    figure, axes = new_axes(3.0, 0.7 + 0.17 * len(methods) * (len(protocols) + 0.5), numbers)
     height, bars = 0.8 / len(protocols), []
     for index, protocol in enumerate(protocols):
         rows = scores[scores["Protocol"] == protocol]
@@ -127,22 +127,18 @@ def _side_by_side(sections: dict[str, Section]) -> Block:
         # Rows about the same thing go together, even if only one protocol has some of them.
         place = long.groupby("Protocol").cumcount() / (long.groupby("Protocol")[key].transform("size") - 1)
         order = np.lexsort([long[key].astype(str), place.groupby(long[key]).transform("mean")])
-        return Block(first.title, text, long.iloc[order])
+        return Block(first.title, text, long.iloc[order], folded=True)
     wide = pd.concat([table.add_suffix(f", {protocol}") for protocol, table in tables.items()], axis=1)
     drawn = {first.title: figures.lines(long, replace(first.curve, series="Protocol"))}
-    return Block(first.title, text, wide.reset_index(), drawn)
+    return Block(first.title, text, wide.reset_index(), drawn, folded=True)
 
 
 def _naive(results: ExperimentResults) -> list[Block]:
-    target, drawn = results.cohort.target, {}
+    drawn = {}
     for protocol, result in results.evaluations.items():
-        for run in (run for run in result.runs if run.name == NAIVE and run.finished):
-            drawings = target.task.figures(target.name, target.y[run.scored.index], run.scored)
-            for caption, drawing in drawings.items():
-                drawn[f"{NAIVE} ({run.weights}), {PROTOCOL_NAMES[protocol]}: {caption}"] = figures.drawn(
-                    drawing
-                )
-    return [Block("Naive TabPFN: predicted against actual", figures=drawn)] if drawn else []
+        if any(run.name == NAIVE and run.finished for run in result.runs):
+            drawn |= figures_of(result, NAIVE, f" ({PROTOCOL_NAMES[protocol]})")
+    return [Block("Naive TabPFN: predicted against actual", figures=drawn, folded=True)] if drawn else []
 
 
 def _embedding(results: ExperimentResults) -> list[Block]:
@@ -151,7 +147,7 @@ def _embedding(results: ExperimentResults) -> list[Block]:
     target = pd.Series(
         results.cohort.task.colouring(results.cohort.target.y), name=results.cohort.target.name
     )
-    drawn = umap_figures(results.embedding, target, results.main.config["seed"])
+    drawn = umaps(results.embedding, target, results.main.config["seed"])
     return [
         Block(
             "The encoder's embeddings", "Does the target separate in them, or something else?", figures=drawn

@@ -16,7 +16,7 @@ from bulkrna.evaluation.plan import CVPlan, plan_folds
 from bulkrna.evaluation.record import config_of
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.store import CONFIG, RunStore
-from bulkrna.files import locked, write_csv, write_text
+from bulkrna.files import locked, write_csv
 from bulkrna.keywords import names, takes
 from bulkrna.methods.context import MethodContext
 from bulkrna.methods.spec import MethodSpec
@@ -24,6 +24,7 @@ from bulkrna.options import EvaluateOptions, ExperimentOptions, ReadOptions
 from bulkrna.paper.result import PROTOCOL_NAMES, ExperimentResults
 from bulkrna.paper.spec import Experiment, ExperimentRow, narrowed, read_experiments, specs_to_run
 from bulkrna.reading import read_cohort
+from bulkrna.report.files import ReportFiles
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ def run_experiments(options: ExperimentOptions) -> ExperimentResults:
 
     with ExitStack() as held:
         if folder:
+            ReportFiles.inside(folder).check(options.input_paths(), options.overwrite)
             held.enter_context(locked(folder))
             # An earlier run's record stays until the folders of its protocols have accepted this one.
             if options.overwrite or not any((folder / name / CONFIG).exists() for name in PROTOCOLS):
@@ -121,13 +123,13 @@ def _embedding(context: MethodContext, plan: CVPlan) -> AnnData | None:
 
 
 def _save(results: ExperimentResults, folder: Path, wandb: bool) -> None:
-    from bulkrna.paper.report import experiment_blocks, render_experiments  # imports matplotlib
+    from bulkrna.paper.report import experiments_report  # imports matplotlib
+    from bulkrna.report.write import write_report
 
     write_csv(folder / "scores.csv", results.scores)
-    blocks = experiment_blocks(results)
-    write_text(folder / "report.html", render_experiments(results, blocks))
+    report = experiments_report(results)
+    write_report(ReportFiles.inside(folder), [report])
     if wandb:
         from bulkrna.report.tracking import log_to_wandb
 
-        log_to_wandb(results.main, blocks, folder)
-    logger.info("Wrote %s.", folder / "report.html")
+        log_to_wandb(results.main, report, folder)

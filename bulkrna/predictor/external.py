@@ -14,6 +14,7 @@ from bulkrna.evaluation.analyses import analyse
 from bulkrna.evaluation.audit.run import audit_run
 from bulkrna.evaluation.calls import failed_threshold
 from bulkrna.evaluation.plan import LabelledCohort, labelled_cohort
+from bulkrna.evaluation.record import installed_versions
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.runner import MethodRun
 from bulkrna.evaluation.summary import scores_table
@@ -70,7 +71,9 @@ def score_externally(
         *_coverage(model, cohort, table),
         *audit_run(cohort, run, not note, options.permutations, _SEED)[0],
     ]
-    return Evaluation(cohort, [run], scores, {"seed": _SEED, "model": asdict(card)}, findings, acceleration)
+    record = {"versions": installed_versions(), "weights": dict(card.weights)}
+    config = {"seed": _SEED, "model": asdict(card), "record": record}
+    return Evaluation(cohort, [run], scores, config, findings, acceleration)
 
 
 def _recalls_of_older_card(model: Model) -> dict[str, float]:

@@ -23,7 +23,7 @@ from bulkrna.evaluation.cross_validation import cross_validation
 from bulkrna.evaluation.record import plain
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.features.gene_lists import read_gene_sets
-from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
+from bulkrna.files import beside, check_output, starts_with, write_csv
 from bulkrna.findings import AdaptedScores, HeldOutScores
 from bulkrna.genes import match_genes
 from bulkrna.keywords import takes
@@ -40,6 +40,7 @@ from bulkrna.predictor.pathways import gene_set_effects
 from bulkrna.predictor.storage import check_storable, holds_model_of
 from bulkrna.predictor.uncertainty import fit_uncertainty
 from bulkrna.reading import read_cohort
+from bulkrna.report.files import ReportFiles
 from bulkrna.tasks import Task
 
 logger = logging.getLogger(__name__)
@@ -115,7 +116,7 @@ def _check(options: FitOptions, spec: MethodSpec) -> None:
     check_output(options.out, *given, what, lambda path: holds_model_of(path, options.target, spec.name))
     check_output(beside(options.out, "genes.csv"), *given, "from `fit`", starts_with(r"gene(,symbol,|\r?\n)"))
     check_output(beside(options.out, "gene_sets.csv"), *given, "from `fit`", starts_with("gene_set,genes,"))
-    check_output(beside(options.out, "report.html"), *given, "from `fit`", is_report)
+    ReportFiles.beside(options.out).check(*given)
     if hasattr(spec.method, "fit"):
         check_storable(spec.method)
 
@@ -180,7 +181,8 @@ def _by_metric(task: Task, by_study: pd.DataFrame | None) -> dict[str, list[floa
 
 
 def _save(model: Model, path: Path) -> None:
-    from bulkrna.report.model import render_model_report  # imports matplotlib
+    from bulkrna.report.model import model_report  # imports matplotlib
+    from bulkrna.report.write import write_report
 
     model.save(path)
     write_csv(beside(path, "genes.csv"), model.genes)
@@ -188,5 +190,5 @@ def _save(model: Model, path: Path) -> None:
         beside(path, "gene_sets.csv").unlink(missing_ok=True)
     else:
         write_csv(beside(path, "gene_sets.csv"), model.gene_sets)
-    write_text(beside(path, "report.html"), render_model_report(model))
-    logger.info("Wrote %s, %s and %s.", path, beside(path, "genes.csv"), beside(path, "report.html"))
+    logger.info("Wrote %s and %s.", path, beside(path, "genes.csv"))
+    write_report(ReportFiles.beside(path), [model_report(model)])

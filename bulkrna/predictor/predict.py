@@ -16,6 +16,7 @@ from bulkrna.options import ApplyOptions, PredictOptions, ReadOptions, ValidateO
 from bulkrna.predictor.explanation import in_brief
 from bulkrna.predictor.model import Model, load_model
 from bulkrna.reading import read_cohort
+from bulkrna.report.files import ReportFiles
 
 if TYPE_CHECKING:
     from bulkrna.evaluation.result import Evaluation
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 # What `validate` writes beside the predictions, and how to recognise each.
-_BESIDE = {"scores.csv": starts_with(r"method,.*,weights,status,note\r?\n"), "report.html": is_report}
+_BESIDE = {"scores.csv": starts_with(r"method,.*,weights,status,note\r?\n")}
 _CONTRIBUTIONS = starts_with(r"sample,.*,level,contribution\r?\n")
 _EXPLANATIONS = {
     "explained.csv": _CONTRIBUTIONS,
@@ -46,6 +47,7 @@ def predict(options: PredictOptions) -> pd.DataFrame:
         write_csv(options.out, table)
         for ending in _BESIDE:  # they would pass for the scores of these predictions
             beside(options.out, ending).unlink(missing_ok=True)
+        ReportFiles.beside(options.out).remove()
     return table
 
 
@@ -57,14 +59,15 @@ def validate(options: ValidateOptions) -> "Evaluation":
     model, adata, table = _predict(options)
     result, out = score_externally(model, adata, table, options), options.out
     if out is not None:
-        from bulkrna.report.evaluation import render_report, report_blocks  # imports matplotlib
+        from bulkrna.report.evaluation import report_of  # imports matplotlib
+        from bulkrna.report.write import write_report
 
         if result.acceleration is not None:
             table = table.merge(result.acceleration[["sample", "acceleration"]], how="left")
         write_csv(out, table)
         write_csv(beside(out, "scores.csv"), result.scores)
-        write_text(beside(out, "report.html"), render_report(result, report_blocks(result)))
-        logger.info("Wrote %s and %s.", out, beside(out, "report.html"))
+        logger.info("Wrote %s and %s.", out, beside(out, "scores.csv"))
+        write_report(ReportFiles.beside(out), [report_of(result)])
     return result
 
 
@@ -126,3 +129,4 @@ def _check_outputs(out: Path, options: ApplyOptions) -> None:
     check_output(out, options.input_paths(), options.overwrite, "earlier predictions", holds_predictions)
     for ending, is_ours in (_BESIDE | _EXPLANATIONS).items():
         check_output(beside(out, ending), options.input_paths(), options.overwrite, "from `predict`", is_ours)
+    ReportFiles.beside(out).check(options.input_paths(), options.overwrite)

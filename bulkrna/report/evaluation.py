@@ -1,51 +1,129 @@
 """What the report of an evaluation says, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 import yaml
-from matplotlib.figure import Figure
 
+from bulkrna.findings import BASELINE
 from bulkrna.report import figures
-from bulkrna.report.page import Block, render_page
+from bulkrna.report.cohort_table import cohort_table
+from bulkrna.report.first_screen import key_numbers
+from bulkrna.report.maps import MOST_SAMPLES, N_GENES, component_maps
+from bulkrna.report.methods import as_markdown, methods_paragraph
+from bulkrna.report.page import Block, Report
+from bulkrna.report.style import Chart
 from bulkrna.report.terminal import group_table
-from bulkrna.report.umap import MOST_SAMPLES, umap_figures
+from bulkrna.report.tripod import checklist
 from bulkrna.report.wording.base import Evaluation
-from bulkrna.sections import Section
+from bulkrna.report.wording.overview import cohort_note
+from bulkrna.sections import INTERVAL, Section
 
 SIMULATED = "These data are simulated. The scores say nothing about any real cohort."
+_AUDIT, _FURTHER = "Audit", "Further results"
+_CHAPTERS = ("Scores", "Predictions", "Model", _AUDIT, _FURTHER, "Cohort", "Methods")
+_MOST_ROWS_UNFOLDED = 10
 
 
-def report_blocks(result: Evaluation, further: Sequence[Block] = ()) -> list[Block]:
-    """Return the report's parts, with their figures drawn."""
+def report_of(result: Evaluation, of_model: Sequence[Block] = ()) -> Report:
+    """Lay out an evaluation, with its figures drawn.
+
+    Args:
+        of_model: The chapter on a model that was fitted and saved.
+    """
+    cohort, words, best = result.cohort, result.wording, result.best
+    drawn = [] if best is None else list(figures_of(result, best).items())
+    chapters: dict[str, list[Block]] = {name: [] for name in _CHAPTERS}
+    chapters["Scores"] += _scores(result)
+    chapters["Model"] += of_model
+    if drawn[1:]:
+        chapters["Predictions"].append(Block(f"The predictions of {best}", figures=dict(drawn[1:])))
+    if words.passed:
+        chapters[_AUDIT].append(Block("What else was checked", points=words.passed))
+    for section in words.sections:
+        chapter, _, title = section.title.partition(": ")
+        if chapter not in chapters or not title:
+            chapter, title = _FURTHER, section.title
+        else:
+            title = title[0].upper() + title[1:]
+        chapters[chapter].append(section_block(section, title, folded=chapter == _AUDIT))
+
+    table, paragraph = cohort_table(result), methods_paragraph(result, bool(of_model))
+    items = checklist(result, bool(of_model))
+    chapters["Cohort"] += [*_maps(result), Block("Who is in it", table=table, folded=True)]
+    chapters["Methods"] += [
+        Block(
+            "What this run did",
+            paragraph,
+            points=[note for note in words.notes if note != cohort_note(cohort)],
+        ),
+        Block("TRIPOD+AI items", "What is answered here, and what is left to you.", items, folded=True),
+        settings_block(result.config),
+    ]
+    title, doubts = f"Predicting {cohort.target.name}", words.doubts
+    if result.failed:
+        doubts = [f"No scores for {', '.join(result.failed)}: the leaderboard gives the reason.", *doubts]
+    if result.config.get("audit") is False:
+        doubts.append("The audit was turned off, so nothing was checked for confounding or in another lab.")
+    return Report(
+        title if cohort.cross_validated else f"{title} in a new cohort",
+        _subtitle(cohort),
+        SIMULATED if cohort.adata.uns.get("simulated") else "",
+        [] if best is None else key_numbers(result, best),
+        words.answer or ["No method that reads genes was scored."],
+        doubts,
+        dict(drawn[:1]),
+        chapters,
+        as_markdown(title, paragraph, items),
+        table,
+    )
+
+
+def figures_of(result: Evaluation, method: str, remark: str = "") -> dict[str, Chart]:
+    """Draw the task's figures of one method, the main one first."""
+    cohort, run = result.cohort, result.run_of(method)
+    label = method if run.weights == "none" else f"{method} ({run.weights})"
+    whom = f"pooled over the held-out values of {cohort.held_out}" if cohort.held_out else "out of fold"
+    whom = whom if cohort.cross_validated else "in this cohort"
+    truth, scored = cohort.target.y[run.scored.index], cohort.with_donors(run.scored)
+    return {
+        f"{caption[0].upper()}{caption[1:]}: {label}, {whom}{remark}": figures.drawn(drawing)
+        for caption, drawing in cohort.task.figures(cohort.target.name, truth, scored).items()
+    }
+
+
+def section_block(section: Section, title: str = "", folded: bool = False) -> Block:
+    """Lay out a section. One that has a long table and no chart is folded away."""
+    title, table = title or section.title, section.table
+    if section.curve and table is not None:
+        return Block(title, section.text, table, {title: figures.lines(table, section.curve)})
+    return Block(
+        title, section.text, table, folded=folded or (table is not None and len(table) > _MOST_ROWS_UNFOLDED)
+    )
+
+
+def settings_block(config: Mapping[str, Any]) -> Block:
+    listing = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    return Block(
+        "Settings", "The options, versions, and hashes of the weights.", listing=listing, folded=True
+    )
+
+
+def _subtitle(cohort: Any) -> str:
+    adata, kind = cohort.adata, cohort.task.summary(cohort.target.y)
+    donors = f"of {cohort.donors.count:,} donors" if cohort.donors.known else "whose donors are unknown"
+    return (
+        f"{kind[0].upper()}{kind[1:]}. {adata.n_obs:,} samples {donors}, and {adata.n_vars:,} genes read as "
+        f"{adata.uns['unit']}."
+    )
+
+
+def _scores(result: Evaluation) -> list[Block]:
     scored = result.ranked[result.ranked["status"] == "ok"]
     blocks = [] if result.by_group is None else [_held_out_groups(result, result.by_group)]
     blocks.append(_leaderboard(result, scored))
-    if "gain" in scored and len(scored) > 1:
-        blocks.append(_differences(result, scored))
-    if len(scored):
-        blocks.append(_predictions(result, scored))
-    blocks += [*further, *map(section_block, result.sections)]
-    return [*blocks, *_cohort(result), _settings(result)]
-
-
-def render_report(result: Evaluation, blocks: list[Block], notes: Sequence[str] = ()) -> str:
-    warnings = [SIMULATED] if result.cohort.adata.uns.get("simulated") else []
-    warnings += result.warnings
-    if result.failed:
-        warnings.append(f"No scores for {', '.join(result.failed)}: the leaderboard gives the reason.")
-    return render_page(
-        f"Predicting {result.cohort.target.name}", [*result.notes, *notes], blocks, warnings, result.verdict
-    )
-
-
-def section_block(section: Section) -> Block:
-    drawn = (
-        {section.title: figures.lines(section.table, section.curve)}
-        if section.curve and section.table is not None
-        else {}
-    )
-    return Block(section.title, section.text, section.table, drawn)
+    return [*blocks, _differences(result, scored)] if "gain" in scored and len(scored) > 1 else blocks
 
 
 def _held_out_groups(result: Evaluation, by_group: pd.DataFrame) -> Block:
@@ -58,7 +136,7 @@ def _held_out_groups(result: Evaluation, by_group: pd.DataFrame) -> Block:
 
 
 def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
-    cohort = result.cohort
+    cohort, lead = result.cohort, result.cohort.lead_metric
     how = (
         "Scores of the out-of-fold predictions"
         if cohort.cross_validated
@@ -69,60 +147,36 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
         text += " Each is a mean over the folds, since predictions of different folds are not comparable."
     if cohort.held_out:
         text = (
-            f"Means over {cohort.held_out}. Intervals allow for who was "
-            f"sampled and for how the groups differ; "
+            f"Means over {cohort.held_out}. Intervals allow for who was sampled and for how the groups differ; "
             "with fewer than five groups, they span all of their scores."
         )
     if "metadata_only" in set(scored["method"]):
         text += " metadata_only reads tissue, sex, study and batch and no gene: genes must beat it to matter."
-    drawn = {
-        metric.label: figures.intervals(scored, metric.key, metric.label)
-        for metric in cohort.task.metrics[:2]
-        if scored[metric.key].count() > 1
-    }
+    drawn = {}
+    if scored[lead.key].count() > 1:
+        drawn[f"{lead.label} by method, with 95% intervals"] = figures.intervals(scored, lead.key, lead.label)
     return Block("Leaderboard", text, result.leaderboard(), drawn)
 
 
 def _differences(result: Evaluation, scored: pd.DataFrame) -> Block:
     lead = result.cohort.lead_metric
     label = f"{'Gain' if lead.direction > 0 else 'Fall'} in {lead.label}"
-    others = scored[scored["method"] != result.baseline]
+    others = scored[scored["method"] != BASELINE]
     verdict = pd.Series("no clear difference", others.index)
     verdict = verdict.mask(others["gain_low"] > 0, "better").mask(others["gain_high"] < 0, "worse")
     table = others[["method", "gain", "gain_low", "gain_high"]].assign(verdict=verdict)
     return Block(
-        f"Paired differences from {result.baseline}",
+        f"Paired differences from {BASELINE}",
         "Both methods are scored on the same resampled donors, which is sharper than comparing intervals.",
-        table.set_axis(["Method", label, "95% from", "to", f"Against {result.baseline}"], axis=1),
-        {label: figures.intervals(others, "gain", label, line_at=0)},
+        table.set_axis(["Method", label, *INTERVAL, f"Against {BASELINE}"], axis=1),
+        folded=True,
     )
 
 
-def _predictions(result: Evaluation, scored: pd.DataFrame) -> Block:
-    target = result.cohort.target
-    drawn: dict[str, Figure] = {}
-    for run in map(result.run_of, scored["method"]):
-        label = run.name if run.weights == "none" else f"{run.name} ({run.weights})"
-        drawings = target.task.figures(
-            target.name, target.y[run.scored.index], result.cohort.with_donors(run.scored)
-        )
-        drawn |= {f"{label}: {caption}": figures.drawn(drawing) for caption, drawing in drawings.items()}
-    text = "Out-of-fold predictions, pooled over the folds." if result.cohort.cross_validated else ""
-    return Block("Predictions", text, figures=drawn)
-
-
-def _cohort(result: Evaluation) -> list[Block]:
+def _maps(result: Evaluation) -> list[Block]:
     cohort = result.cohort
-    drawn = umap_figures(
-        cohort.adata,
-        pd.Series(cohort.task.colouring(cohort.target.y), name=cohort.target.name),
-        result.config["seed"],
-    )
+    target = pd.Series(cohort.task.colouring(cohort.target.y), name=cohort.target.name)
+    drawn = component_maps(cohort.adata, target, result.config["seed"])
     which = f"{MOST_SAMPLES:,} random samples" if cohort.adata.n_obs > MOST_SAMPLES else "all samples"
-    text = f"A UMAP of {which}, from at most 2,000 of their most variable genes. No method reads it."
-    return [Block("The cohort", text, figures=drawn)] if drawn else []
-
-
-def _settings(result: Evaluation) -> Block:
-    listing = yaml.safe_dump(result.config, sort_keys=False, allow_unicode=True)
-    return Block("Settings", "The resolved options, versions, and hashes of the weights.", listing=listing)
+    text = f"Two principal components of {which}, from at most {N_GENES:,} of their most variable genes."
+    return [Block("What the samples cluster by", text, figures=drawn)] if drawn else []

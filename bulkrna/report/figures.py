@@ -2,35 +2,33 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from bulkrna.report.style import COLOURS, GREY, house_style, legend_beside, new_axes
-from bulkrna.sections import Curve
+from bulkrna.report.style import COLOURS, GREY, Chart, house_style, legend_beside, new_axes
+from bulkrna.sections import INTERVAL, Curve
 from bulkrna.tasks import Drawing
 
 _MOST_TICKS = 16
 
 
 @house_style
-def intervals(scores: pd.DataFrame, metric: str, label: str, line_at: float | None = None) -> Figure:
+def intervals(scores: pd.DataFrame, metric: str, label: str) -> Chart:
     """Draw each method's `metric` with its interval, from the columns `<metric>_low` and `<metric>_high`."""
-    scores = scores.dropna(subset=metric)
-    figure, axes = new_axes(3.8, 0.6 + 0.27 * len(scores))
+    scores = scores.dropna(subset=metric)[["method", metric, f"{metric}_low", f"{metric}_high"]]
+    figure, axes = new_axes(3.8, 0.4 + 0.27 * len(scores), scores)
     rows = np.arange(len(scores))
     axes.hlines(rows, scores[f"{metric}_low"], scores[f"{metric}_high"], linewidth=2, alpha=0.5)
     axes.plot(scores[metric], rows, "o")
-    if line_at is not None:
-        axes.axvline(line_at, color=GREY, linestyle="--", linewidth=1)
     axes.set_yticks(rows, scores["method"])
     axes.set(xlabel=label, ylim=(len(scores) - 0.4, -0.6))
     return figure
 
 
 @house_style
-def drawn(drawing: Drawing) -> Figure:
+def drawn(drawing: Drawing) -> Chart:
     """Make one of a task's figures, with a legend beside it if its lines have labels."""
-    figure, axes = new_axes(2.8, 2.8)
-    drawing(axes)
+    figure, axes = new_axes(3.3, 3.3)
+    if isinstance(numbers := drawing(axes), pd.DataFrame):
+        figure.numbers = numbers
     handles, labels = axes.get_legend_handles_labels()
     if handles:
         legend_beside(axes, handles, labels)
@@ -38,9 +36,9 @@ def drawn(drawing: Drawing) -> Figure:
 
 
 @house_style
-def gene_effects(genes: pd.DataFrame, label: str) -> Figure:
+def gene_effects(genes: pd.DataFrame, label: str) -> Chart:
     """Draw each gene's effect, with its spread over the folds."""
-    figure, axes = new_axes(4, 0.6 + 0.2 * len(genes))
+    figure, axes = new_axes(4, 0.6 + 0.2 * len(genes), genes)
     names = genes["symbol"].where(genes["symbol"] != "", genes["gene"])
     colours = np.where(genes["effect"] > 0, COLOURS[1], COLOURS[0])
     axes.barh(range(len(genes)), genes["effect"], xerr=genes["effect_sd"], color=colours, ecolor=GREY)
@@ -50,11 +48,15 @@ def gene_effects(genes: pd.DataFrame, label: str) -> Figure:
 
 
 @house_style
-def lines(table: pd.DataFrame, curve: Curve) -> Figure:
-    figure, axes = new_axes(4.6, 3)
-    table = table.sort_values(curve.x, kind="stable")
+def lines(table: pd.DataFrame, curve: Curve) -> Chart:
+    figure, axes = new_axes(4.6, 3, table)
     series = dict(list(table.groupby(curve.series, sort=False))) if curve.series else {"": table}
-    curves = [axes.plot(rows[curve.x], rows[curve.y], "o-", markersize=4)[0] for rows in series.values()]
+    curves = []
+    for rows in (rows.sort_values(curve.x) for rows in series.values()):
+        curves += axes.plot(rows[curve.x], rows[curve.y], "o-", markersize=4)
+        if set(INTERVAL) <= set(table):
+            low, high = rows[list(INTERVAL)].to_numpy(float).T
+            axes.fill_between(rows[curve.x], low, high, color=curves[-1].get_color(), alpha=0.13, linewidth=0)
     if curve.series:
         legend_beside(axes, curves, list(series))
     if curve.log_x:

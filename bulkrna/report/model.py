@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bulkrna.report import figures
-from bulkrna.report.evaluation import render_report, report_blocks
-from bulkrna.report.page import Block
+from bulkrna.report.evaluation import report_of
+from bulkrna.report.page import Block, Report
 from bulkrna.report.wording.genes import output_name
 
 if TYPE_CHECKING:
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 _GENES_SHOWN = 20
 
 
-def render_model_report(model: "Model") -> str:
+def model_report(model: "Model") -> Report:
     further = [_genes(model)] if len(model.genes) else []
     further += [] if model.gene_sets is None else [_gene_sets(model, model.gene_sets)]
-    return render_report(model.evaluation, report_blocks(model.evaluation, further), [f"The model: {model}"])
+    return report_of(model.evaluation, [Block("What was saved", str(model)), *further])
 
 
 def _genes(model: "Model") -> Block:

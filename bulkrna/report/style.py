@@ -1,11 +1,14 @@
 """The look that all figures share."""
 
+import io
+import re
 import warnings
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -24,10 +27,13 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "font.size": 9,
     "legend.frameon": False,
-    "svg.fonttype": "none",
+    "svg.fonttype": "none",  # the viewer's fonts draw the text, in any script, and it can be edited
     "svg.hashsalt": "bulkrna",
+    "text.hinting": "none",
     "text.parse_math": False,  # a label with dollar signs is text
 }
+_MOST_ENTRIES_ABOVE = 4
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 
 def house_style(draw: Callable[P, R]) -> Callable[P, R]:
@@ -42,14 +48,31 @@ def house_style(draw: Callable[P, R]) -> Callable[P, R]:
     return styled
 
 
-def new_axes(width: float = 3.2, height: float = 3.0) -> tuple[Figure, Axes]:
-    """Return a figure that pyplot does not know of, so that a notebook does not show it unasked."""
-    figure = Figure(figsize=(width, height))
-    return figure, figure.subplots()
+class Chart(Figure):
+    """A figure with the `numbers` that it shows. Pyplot does not know of it, so no notebook shows it unasked."""
+
+    numbers: pd.DataFrame | None = None
+
+    @cached_property
+    @house_style
+    def svg(self) -> str:
+        image = io.StringIO()
+        self.savefig(image, format="svg", dpi=300, bbox_inches="tight", metadata={"Date": None})
+        return _NOT_IN_XML.sub(" ", image.getvalue())
+
+
+def new_axes(
+    width: float = 3.2, height: float = 3.0, numbers: pd.DataFrame | None = None
+) -> tuple[Chart, Axes]:
+    chart = Chart(figsize=(width, height))
+    chart.numbers = numbers
+    return chart, chart.subplots()
 
 
 def legend_beside(axes: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
-    legend = axes.legend(handles, ["-"] * len(labels), loc="upper left", bbox_to_anchor=(1, 1))
+    """Put a legend outside the axes: a short one above, which leaves the figure narrow enough for a phone."""
+    place = ("lower left", (0, 1)) if len(labels) <= _MOST_ENTRIES_ABOVE else ("upper left", (1.03, 1))
+    legend = axes.legend(handles, ["-"] * len(labels), loc=place[0], bbox_to_anchor=place[1], borderaxespad=0)
     # Set afterwards, because matplotlib drops a label that starts with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(str(label))
+        text.set_text(str(label).strip())

@@ -1,12 +1,26 @@
 """A result as a terminal or a notebook shows it."""
 
+import shutil
+import sys
+import textwrap
+from functools import partial
 from html import escape
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from natsort import natsorted
 
 from bulkrna.report.wording.base import Evaluation
+
+_WIDEST_LINE = 110
+# With more, the leaderboard would not fit a terminal.
+_METRICS_WITH_INTERVALS = 2
+
+
+class _Listed(NamedTuple):
+    heading: str
+    points: list[str]
 
 
 def leaderboard(result: Evaluation) -> pd.DataFrame:
@@ -39,30 +53,51 @@ def group_table(result: Evaluation, by_group: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_text(result: Evaluation) -> str:
-    return "\n".join(
-        part
-        if isinstance(part, str)
-        else part.to_string(index=False, float_format="{:.3f}".format, na_rep="-") + "\n"
-        for part in _parts(result)
-    ).rstrip()
+    """Return the tables, the answer, then the reasons to doubt it. Lines are wrapped only on a terminal."""
+    width = min(shutil.get_terminal_size((0, 0)).columns, _WIDEST_LINE) or sys.maxsize
+    wrap = partial(textwrap.fill, width=width, break_long_words=False, break_on_hyphens=False)
+    lines = []
+    for part in _parts(result):
+        if isinstance(part, str):
+            lines.append(wrap(part))
+        elif isinstance(part, _Listed):
+            lines += [
+                f"\n{part.heading}",
+                *(wrap(f"- {each}", subsequent_indent="  ") for each in part.points),
+            ]
+        else:
+            lines.append(part.to_string(index=False, float_format="{:.3f}".format, na_rep="-") + "\n")
+    return "\n".join(lines).rstrip()
 
 
 def as_html(result: Evaluation) -> str:
+    parts = []
+    for part in _parts(result):
+        if isinstance(part, str):
+            parts.append(f"<p>{escape(part)}</p>")
+        elif isinstance(part, _Listed):
+            parts += [
+                f"<b>{part.heading}</b><ul>",
+                *(f"<li>{escape(each)}</li>" for each in part.points),
+                "</ul>",
+            ]
+        else:
+            parts.append(part.to_html(index=False, float_format="{:.3f}".format, na_rep="-"))
     # tex2jax_ignore keeps a notebook from reading dollar signs in users' labels as mathematics.
-    parts = (
-        f"<p>{escape(part)}</p>"
-        if isinstance(part, str)
-        else part.to_html(index=False, float_format="{:.3f}".format, na_rep="-")
-        for part in _parts(result)
-    )
     return f'<div class="tex2jax_ignore">{"".join(parts)}</div>'
 
 
-def _parts(result: Evaluation) -> list[str | pd.DataFrame]:
-    cohort = result.cohort
-    parts: list[str | pd.DataFrame] = ["Simulated data."] if cohort.adata.uns.get("simulated") else []
+def _parts(result: Evaluation) -> list[str | pd.DataFrame | _Listed]:
+    cohort, words = result.cohort, result.wording
+    parts: list[str | pd.DataFrame | _Listed] = (
+        ["Simulated data."] if cohort.adata.uns.get("simulated") else []
+    )
     if result.by_group is not None:
         adapted = " and adapted to" * cohort.adapts
         parts += [f"{cohort.lead_metric.label} with each {cohort.held_out} held out{adapted}:"]
         parts += [group_table(result, result.by_group), f"Means over {cohort.held_out}:"]
-    return [*parts, leaderboard(result), *result.verdict, *result.warnings]
+    board = leaderboard(result)
+    for label in list(cohort.task.metric_labels.values())[_METRICS_WITH_INTERVALS:]:
+        board[label] = board[label].str.partition(" ")[0]
+    lists = [_Listed("Reasons to doubt it:", words.doubts), _Listed("Also checked:", words.passed)]
+    return [*parts, board, *words.answer, *(each for each in lists if each.points)]

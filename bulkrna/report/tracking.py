@@ -1,25 +1,24 @@
 """Sending an evaluation's leaderboard and figures to Weights & Biases."""
 
 import io
-from collections.abc import Sequence
 from pathlib import Path
 
 import wandb
 from matplotlib.figure import Figure
 from PIL import Image
 
-from bulkrna.report.page import Block
+from bulkrna.report.page import Report
 from bulkrna.report.style import house_style
 from bulkrna.report.wording.base import Evaluation
 from bulkrna.training.tracking import start_run
 
 
-def log_to_wandb(result: Evaluation, blocks: Sequence[Block], folder: Path) -> None:
+def log_to_wandb(result: Evaluation, report: Report, folder: Path) -> None:
     """Log scores and pictures. Sample names and expression values are in neither."""
     scores = result.scores.drop(columns="note")  # an error's text may quote the data
     with start_run(folder, result.config, "evaluate") as run:
         run.log({"leaderboard": wandb.Table(dataframe=scores)})
-        for block in blocks:
+        for block in report.blocks():
             if images := [wandb.Image(_picture(each), caption=text) for text, each in block.figures.items()]:
                 run.log({f"figures/{block.title.replace('/', ' ')}": images})
         for row in scores.to_dict("records"):

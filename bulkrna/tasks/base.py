@@ -20,8 +20,8 @@ from bulkrna.options import LabelOptions, TargetOptions
 
 logger = logging.getLogger(__name__)
 
-# Draws on matplotlib axes, which the report makes and styles.
-Drawing = Callable[[Any], None]
+# Draws on matplotlib axes, which the report makes and styles, and returns the numbers drawn.
+Drawing = Callable[[Any], pd.DataFrame | None]
 TASKS: dict[str, type["Task"]] = {}
 
 

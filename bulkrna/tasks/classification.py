@@ -152,16 +152,15 @@ class Classification(Task):
 
     def figures(self, name: str, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, Drawing]:
         classes = np.unique(truth)
-        confusion = {
-            "confusion": partial(class_figures.confusion, truth, predicted["prediction"].to_numpy(str))
-        }
+        call = predicted["prediction"].to_numpy(str)
+        confusion = {"confusion": partial(class_figures.confusion, truth, call)}
         if len(classes) < 2:
             return dict(confusion)
         # Of two classes, each one's curves mirror the other's.
         shown = classes if len(classes) > 2 else [self.positive or classes[-1]]
         p_by_class = dict(zip(shown, probabilities(shown, predicted).T, strict=True))
         return {
-            "ROC": partial(class_figures.roc, truth, p_by_class),
+            "ROC": partial(class_figures.roc, truth, call, p_by_class),
             **confusion,
             "calibration": partial(class_figures.calibration, truth, p_by_class),
         }

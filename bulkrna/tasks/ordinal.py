@@ -166,7 +166,7 @@ def _weighted_ranks(x_n: np.ndarray, weight_bn: np.ndarray) -> np.ndarray:
 
 def _expected_by_grade(
     name: str, order: Sequence[str], truth: np.ndarray, expected: np.ndarray, axes: Any
-) -> None:
+) -> pd.DataFrame:
     places = range(len(order))
     axes.boxplot(
         [expected[truth == label] for label in order], positions=places, flierprops={"markersize": 3}
@@ -174,3 +174,4 @@ def _expected_by_grade(
     axes.set_xticks(places, order, rotation=40, ha="right")
     axes.set_yticks(places, order)
     axes.set(xlabel=f"Actual {name}", ylabel=f"Expected {name}")
+    return pd.DataFrame({"actual": truth, "expected": expected})

@@ -22,6 +22,7 @@ _YEARS = r"\s*(?:y|yo|yrs?|years?)?\.?(?: old)?"
 _EXACT = rf"(?i)^({_NUMBER}){_YEARS}$"
 _CAPPED = rf"(?i)^[<>≤≥]?=?\s*({_NUMBER})\s*(?:\+|or older)?{_YEARS}$"
 _MOST_CLASS_CODES = 10
+_MOST_VECTOR_POINTS = 1000
 # By how much the slope of truth on prediction is expected to differ from 1 in another lab.
 _SLOPE_SD = 0.4
 _FEWEST_FOR_A_SLOPE = 5
@@ -154,8 +155,10 @@ def _parse(labels: pd.Series, pattern: str) -> pd.Series:
     return labels.str.extract(pattern, expand=False).astype(float)
 
 
-def _predicted_against_actual(name: str, truth: np.ndarray, guess: np.ndarray, axes: Any) -> None:
-    axes.scatter(truth, guess, s=9, linewidths=0, alpha=np.clip(300 / len(truth), 0.08, 0.7), rasterized=True)
+def _predicted_against_actual(name: str, truth: np.ndarray, guess: np.ndarray, axes: Any) -> pd.DataFrame:
+    alpha = np.clip(300 / len(truth), 0.08, 0.7)
+    axes.scatter(truth, guess, s=11, linewidths=0, alpha=alpha, rasterized=len(truth) > _MOST_VECTOR_POINTS)
     ends = [min(truth.min(), guess.min()), max(truth.max(), guess.max())]
     axes.plot(ends, ends, color="darkgrey", linewidth=1)
     axes.set(xlabel=f"Actual {name}", ylabel=f"Predicted {name}", aspect="equal")
+    return pd.DataFrame({"actual": truth, "predicted": guess})

@@ -17,7 +17,7 @@ _MOST_BINS = 5
 _Z_95 = 1.96
 
 
-def curves(name: str, y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None:
+def curves(name: str, y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> pd.DataFrame:
     """Draw each risk group's Kaplan-Meier curve with its 95% band, and the numbers at risk beneath."""
     group_n, weight_n = predicted["risk_group"].to_numpy(), _weights(predicted)
     step = round_times(y)[0]
@@ -25,10 +25,14 @@ def curves(name: str, y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None
     ticks = np.arange(0, y["time"].max() * (1 + 1e-9), step)
     beneath = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points", "va": "top"}
     axes.annotate("At risk", (0, 0), (-16, -34), ha="right", **beneath)
+    steps = []
     for line, (group, colour) in enumerate(_GROUP_COLOURS.items()):
         if not (member_n := group_n == group).any():
             continue
         times, share_t, low_t, high_t = survival_curve(y[member_n], weight_n[member_n])
+        steps.append(
+            pd.DataFrame({"group": group, "time": times, "share": share_t, "low": low_t, "high": high_t})
+        )
         label = f"{group} risk: {(weight_n @ (member_n & y['event'])):.0f} events"
         axes.step(np.r_[0, times], np.r_[1, share_t], where="post", color=colour, label=label)
         axes.fill_between(times, low_t, high_t, step="post", color=colour, alpha=0.15, linewidth=0)
@@ -40,6 +44,7 @@ def curves(name: str, y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None
             at_risk = weight_n @ (member_n & (y["time"] >= tick))
             axes.annotate(f"{at_risk:.0f}", (tick, 0), (0, drop), ha="center", color=colour, **beneath)
     axes.set(xlabel=name, ylabel="Share without the event", ylim=(0, 1.03), xlim=(0, None), xticks=ticks)
+    return pd.concat(steps)
 
 
 def between_groups(y: np.ndarray, predicted: pd.DataFrame) -> HazardRatio:
@@ -47,7 +52,7 @@ def between_groups(y: np.ndarray, predicted: pd.DataFrame) -> HazardRatio:
     return hazard_ratio((predicted["risk_group"] == "high").to_numpy(float), RiskSets(y, _weights(predicted)))
 
 
-def hazard_ratios(y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None:
+def hazard_ratios(y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> pd.DataFrame:
     """Draw hazard ratios with their intervals, and spell them out."""
     ratios = {"High against low risk": between_groups(y, predicted)} if "risk_group" in predicted else {}
     risk_n = predicted["prediction"].to_numpy(float)
@@ -70,19 +75,22 @@ def hazard_ratios(y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> None:
     axes.minorticks_off()
     axes.spines["left"].set_visible(False)
     axes.set_xlabel("Hazard ratio (95% interval)")
+    return pd.DataFrame(list(ratios.values()), list(ratios)).reset_index(names="comparison")
 
 
-def calibration(y: np.ndarray, predicted: pd.DataFrame, horizon: float, axes: Any) -> None:
+def calibration(y: np.ndarray, predicted: pd.DataFrame, horizon: float, axes: Any) -> pd.DataFrame:
     """Draw the Kaplan-Meier share that outlived the horizon against the predicted chance, in equal bins."""
     chance_n, weight_n = predicted[column_at(horizon)].to_numpy(float), _weights(predicted)
     known_n = ~np.isnan(chance_n)
     y, chance_n, weight_n = y[known_n], chance_n[known_n], weight_n[known_n]
     n_bins = int(np.clip(weight_n @ (y["event"] & (y["time"] <= horizon)) // _EVENTS_A_BIN, 2, _MOST_BINS))
     bin_n = np.searchsorted(np.quantile(chance_n, np.linspace(0, 1, n_bins + 1)[1:-1]), chance_n)
+    points = []
     for rows in (bin_n == index for index in np.unique(bin_n)):
         times, *values = survival_curve(y[rows], weight_n[rows])
         share, low, high = step_at(times, np.array(values), np.array([horizon]), 1)[:, 0]
         if times[-1] >= horizon or share == 0:
+            points.append((chance_n[rows].mean(), share, low, high))
             axes.errorbar(
                 chance_n[rows].mean(),
                 share,
@@ -98,6 +106,7 @@ def calibration(y: np.ndarray, predicted: pd.DataFrame, horizon: float, axes: An
         ylabel="Observed (Kaplan-Meier)",
         aspect="equal",
     )
+    return pd.DataFrame(points, columns=["predicted", "observed", "low", "high"])
 
 
 @np.errstate(divide="ignore", invalid="ignore")

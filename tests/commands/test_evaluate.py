@@ -58,11 +58,11 @@ def test_a_table_and_a_sheet_give_tables_and_a_report_that_a_browser_shows(cohor
         page.on("request", lambda request: requests.append(request.url))
         page.goto((out / "report.html").as_uri())
         assert page.title() == "Predicting diagnosis"
-        assert {"Leaderboard", "Paired differences from ridge", "The cohort"} <= set(
-            page.locator("h2").all_inner_texts()
+        assert {"Leaderboard", "Paired differences from ridge", "Who is in it"} <= set(
+            page.locator("h3").all_inner_texts()
         )
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) >= 10
+        assert len(widths) >= 5
         assert min(widths) > 100
         assert page.locator("script").count() == 0
         assert [url for url in requests if not url.startswith("data:")] == [(out / "report.html").as_uri()]

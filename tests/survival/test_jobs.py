@@ -119,7 +119,6 @@ def test_validation_with_times_in_another_unit_scores_only_the_order(saved):
 
 def test_the_command_line_validates_and_draws_the_report(saved, tmp_path, monkeypatch):
     _, path, new = saved
-    monkeypatch.setattr("bulkrna.report.evaluation.umap_figures", lambda *_: {})  # slow to compile
     new.write_h5ad(data := tmp_path / "new.h5ad")
     outcome = ["--target", "months", "--event", "status", "--event-value", "Dead", "--horizons", "24"]
     main(["predict", str(path), str(data), *outcome, "--out", str(tmp_path / "new.csv")])

@@ -83,7 +83,7 @@ def test_ordered_bands_beat_unordered_ones_and_keep_their_columns(banded, tmp_pa
     unordered = ordered.cohort.task.score(ordered.cohort.target.y, plain.runs[0].scored)
     assert ordered.scores.loc[0, "spearman"] > unordered["spearman"]
     assert ordered.scores.loc[0, "kappa"] > unordered["kappa"]
-    assert "expected grade" in (tmp_path / "report.html").read_text()
+    assert "Expected grade" in (tmp_path / "report.html").read_text()
 
 
 def test_a_saved_model_gives_probabilities_and_their_expected_grade(banded, tmp_path):

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bulkrna.findings import AdaptedScores
-from bulkrna.report.wording.base import Evaluation, Wording, describe, in_a_sentence
+from bulkrna.report.wording.base import Evaluation, Gravity, Wording, describe, in_a_sentence
 from bulkrna.report.wording.overview import how_adapted
 from bulkrna.sections import Section
 
@@ -25,4 +25,4 @@ def _adapted(found: AdaptedScores, result: Evaluation) -> Wording:
     section = Section("Audit: adapting to held-out studies", text, pd.concat([largest, pd.DataFrame([mean])]))
     return Wording(
         [f"Adapting to {how} takes the mean {' and '.join(changes)}."] * bool(changes), sections=[section]
-    )
+    ).weighing(Gravity.NONE)

@@ -1,14 +1,20 @@
 """Words for held-out studies, shuffled labels and doubtful samples."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from bulkrna.findings import HeldOutScores, NearDuplicates, PermutationTest, SexMismatches, StudiesNotRefitted
-from bulkrna.report.wording.base import Evaluation, Wording, describe, in_a_sentence, with_headings
+from bulkrna.report.wording.base import Evaluation, Gravity, Wording, describe, in_a_sentence, with_headings
 from bulkrna.report.wording.overview import range_over_groups
 from bulkrna.sections import Section
+from bulkrna.tasks import Metric
 
 _MOST_STUDIES_SHOWN = 20
 _MOST_SAMPLES_SHOWN = 100
+# A score that worsens by this share of its distance from chance, or of an error's size, is worth a doubt.
+_NOTABLE_FALL = 0.1
+_MANY_DUPLICATES = 0.02
 
 
 @describe.register
@@ -34,24 +40,31 @@ def _held_out(found: HeldOutScores, result: Evaluation) -> Wording:
         if len(scores := found.scores[metric.key].dropna())
     ]
     if not changes:
-        return Wording(_not_refitted(StudiesNotRefitted(), result).verdict, sections=[section])
+        return replace(_not_refitted(StudiesNotRefitted(), result), sections=[section])
     sentence = (
         f"With each {column} held out, their mean "
         f"{' and '.join(changes)}, the better guide to a new {column}."
     )
-    return Wording([sentence], sections=[section])
+    fell = any(_fell(metric, found) for metric in task.metrics_between_studies)
+    return Wording([sentence], sections=[section]).weighing(Gravity.GRAVE if fell else Gravity.SLIGHT)
+
+
+def _fell(metric: Metric, found: HeldOutScores) -> bool:
+    usual, held_out = found.usual_scores[metric.key].mean(), found.scores[metric.key].mean()
+    return metric.direction * (usual - held_out) > _NOTABLE_FALL * abs(usual - (metric.chance or 0))
 
 
 @describe.register
 def _not_refitted(found: StudiesNotRefitted, result: Evaluation) -> Wording:
     if found.kept_whole:
-        return Wording(["No study spans folds, so this is also the score to expect from a new study."])
+        sentence = "No study spans folds, so this is also the score to expect from a new study."
+        return Wording([sentence]).weighing(Gravity.NONE)
     unknown = "so nothing here shows how it would do in another lab."
     if found.failure:
         return Wording(
             [f"The refit on held-out studies failed, {unknown}"], [f"The audit failed: {found.failure}"]
-        )
-    return Wording([f"No study could be held out and scored, {unknown}"])
+        ).weighing(Gravity.REAL)
+    return Wording([f"No study could be held out and scored, {unknown}"]).weighing(Gravity.REAL)
 
 
 @describe.register
@@ -83,7 +96,9 @@ def _duplicates(found: NearDuplicates, result: Evaluation) -> Wording:
         "The audit lists them: give each pair one donor."
     )
     text = "Pairs under different donors and folds that are far closer to each other than to other samples."
-    return _listing("Audit: near-duplicate samples", text, found.pairs, warning)
+    many = len(found.pairs) > _MANY_DUPLICATES * result.cohort.adata.n_obs
+    words = _listing("Audit: near-duplicate samples", text, found.pairs, warning)
+    return words.weighing(Gravity.GRAVE if many else Gravity.REAL)
 
 
 @describe.register
@@ -99,7 +114,7 @@ def _sex(found: SexMismatches, result: Evaluation) -> Wording:
     )
     return _listing(
         title, "Samples whose XIST and Y genes look like the other sex's.", found.samples, warning
-    )
+    ).weighing(Gravity.SLIGHT)
 
 
 def _listing(title: str, text: str, table: pd.DataFrame, warning: str) -> Wording:

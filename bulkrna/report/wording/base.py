@@ -1,7 +1,8 @@
 """The form that every finding's words take."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
@@ -15,17 +16,61 @@ if TYPE_CHECKING:
 else:  # `singledispatch` resolves annotations when it registers, and evaluation imports this package
     Evaluation = Any
 
-__all__ = ["Evaluation", "Wording", "describe", "in_a_sentence", "joined", "listed", "with_headings"]
+__all__ = [
+    "Evaluation",
+    "Gravity",
+    "Wording",
+    "describe",
+    "in_a_sentence",
+    "joined",
+    "listed",
+    "with_headings",
+]
+
+
+class Gravity(IntEnum):
+    """How much a sentence should shake a reader's trust in the answer."""
+
+    NONE = 0
+    SLIGHT = 1
+    REAL = 2
+    GRAVE = 3
 
 
 @dataclass(frozen=True)
 class Wording:
-    """Sentences of the verdict, reasons to doubt it, things to know, and tables for the report."""
+    """Sentences of the verdict, warnings, things to know, and tables for the report.
+
+    Attributes:
+        weighed: The gravity of those sentences of the verdict that check the answer and are no part of it,
+            and of any warning that is not grave.
+        methods: Sentences for a manuscript's methods.
+    """
 
     verdict: Sequence[str] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     sections: Sequence[Section] = ()
+    weighed: Sequence[tuple[str, Gravity]] = ()
+    methods: Sequence[str] = ()
+
+    def weighing(self, gravity: Gravity) -> "Wording":
+        """Mark all of the verdict and warnings as the outcome of a check."""
+        return replace(self, weighed=[(sentence, gravity) for sentence in (*self.verdict, *self.warnings)])
+
+    @property
+    def answer(self) -> list[str]:
+        return [sentence for sentence in self.verdict if sentence not in dict(self.weighed)]
+
+    @property
+    def doubts(self) -> list[str]:
+        """The reasons to doubt the answer, gravest first."""
+        gravity = dict.fromkeys(self.warnings, Gravity.GRAVE) | dict(self.weighed)
+        return sorted(filter(gravity.__getitem__, gravity), key=lambda sentence: -gravity[sentence])
+
+    @property
+    def passed(self) -> list[str]:
+        return [sentence for sentence, gravity in self.weighed if gravity == Gravity.NONE]
 
 
 @singledispatch

@@ -4,7 +4,7 @@ from bulkrna.findings import ClassRates, FailedThreshold, MissedClass
 from bulkrna.report.wording.base import Evaluation, Wording, describe
 from bulkrna.sections import Section
 
-_MOST_NAMED = 3
+_MOST_NAMED = 2
 
 
 @describe.register
@@ -19,7 +19,9 @@ def _rates(found: ClassRates, result: Evaluation) -> Wording:
     text = (
         "The threshold maximises sensitivity plus specificity on training rows, never on the samples scored."
     )
-    section = Section(f"{found.positive} against the rest", text, found.rates.set_axis(titles, axis=1))
+    section = Section(
+        f"Predictions: calling {found.positive}, method by method", text, found.rates.set_axis(titles, axis=1)
+    )
     return Wording([f"It calls {found.positive} with {' and '.join(rates)}."], sections=[section])
 
 

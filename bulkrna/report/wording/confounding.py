@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.findings import Confounder, Confounding
-from bulkrna.report.wording.base import Evaluation, Wording, describe, listed, with_headings
+from bulkrna.report.wording.base import Evaluation, Gravity, Wording, describe, listed, with_headings
 from bulkrna.sections import Section
 
 _MOST_GROUPS_SHOWN = 20
@@ -15,9 +15,10 @@ def _confounding(found: Confounding, result: Evaluation) -> Wording:
     if found.confounders is None:
         return Wording(
             ["Confounding could not be checked: there are too few donors to score a column alone."]
-        )
+        ).weighing(Gravity.REAL)
     if not found.confounders:
-        return Wording(["Confounding could not be checked, for want of a column that varies."])
+        sentence = "Confounding could not be checked, for want of a column that varies."
+        return Wording([sentence]).weighing(Gravity.REAL)
     task, confounders = result.cohort.task, found.confounders
     label = task.metrics[0].label
     overview = pd.DataFrame(
@@ -37,9 +38,11 @@ def _confounding(found: Confounding, result: Evaluation) -> Wording:
         sections.append(
             Section(f"Audit: scores {title}", text, with_headings(each.groups.head(_MOST_GROUPS_SHOWN), task))
         )
-    return Wording(
-        [_sentences(list(confounders), result)], _technical_warnings(found, label), sections=sections
-    )
+    sentence = _sentences(list(confounders), result)
+    gravity = Gravity.GRAVE if any(each.notable for each in confounders) else Gravity.NONE
+    warnings = _technical_warnings(found, label)
+    weighed = [(sentence, gravity), *((warning, Gravity.REAL) for warning in warnings)]
+    return Wording([sentence], warnings, sections=sections, weighed=weighed)
 
 
 def _sentences(confounders: list[Confounder], result: Evaluation) -> str:
@@ -64,7 +67,7 @@ def _sentences(confounders: list[Confounder], result: Evaluation) -> str:
         text += f"; within its groups the genes score {first.within:.2f}, where chance is {metric.chance:g}."
     if others:
         text += (
-            f" Also predictive alone: {listed((f'{_name(each)} ({each.alone:.2f})' for each in others), 12)}."
+            f" Also predictive alone: {listed((f'{_name(each)} ({each.alone:.2f})' for each in others), 3)}."
         )
     return text
 
