@@ -123,7 +123,7 @@ def test_the_command_line_validates_and_draws_the_report(saved, tmp_path, monkey
     outcome = ["--target", "months", "--event", "status", "--event-value", "Dead", "--horizons", "24"]
     main(["predict", str(path), str(data), *outcome, "--out", str(tmp_path / "new.csv")])
     page = (tmp_path / "new.csv.report.html").read_text(encoding="utf-8")
-    assert all(f"stack: {caption}" in page for caption in ("risk groups", "hazard ratios", "calibration"))
+    assert all(f"{caption}: stack" in page for caption in ("Risk groups", "Hazard ratios", "Calibration"))
     assert "survival_24" in pd.read_csv(tmp_path / "new.csv")
 
 
