@@ -224,7 +224,19 @@ class MethodOptions(SeedOption):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(Options):
+class DeviceOption(Options):
+    """Hardware."""
+
+    device: str = option(
+        "auto",
+        "Where networks run: cpu, cuda, cuda:N, mps, or auto for a GPU if there is one.",
+        "D",
+        read=text,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(DeviceOption):
     """Running."""
 
     overwrite: bool = option(False, "Replace what is not an earlier output of the same job.", read=switch)
@@ -325,7 +337,7 @@ class FitOptions(CrossValidationOptions):
 
 
 @dataclass(frozen=True)
-class ApplyOptions(ReadOptions, HorizonOption):
+class ApplyOptions(ReadOptions, DeviceOption, HorizonOption):
     """The model and the new cohort."""
 
     model: Any = option(MISSING, "A model from `fit`, or its file.", "MODEL", is_input=True)

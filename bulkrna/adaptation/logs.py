@@ -6,7 +6,7 @@ from scipy import sparse
 
 from bulkrna.cohort.matrix import dense
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
-from bulkrna.features.normaliser import per_million
+from bulkrna.features.normaliser import log_one_plus, per_million
 
 # Fewer genes than this are an assay, whose total says more about the sample than about its depth.
 _FEWEST_FOR_A_LIBRARY = 500
@@ -40,7 +40,7 @@ def to_logs(x_ng: np.ndarray, unit: str, share_g: np.ndarray, by_depth: bool) ->
         return np.multiply(x_ng, LOG_FACTORS[unit], out=x_ng)
     if by_depth:
         x_ng *= per_million(x_ng) * np.einsum("ng,g->n", ~np.isnan(x_ng), share_g)[:, None]
-    return np.log1p(x_ng, out=x_ng)
+    return log_one_plus(x_ng)
 
 
 def from_logs(logs_ng: np.ndarray, unit: str) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from bulkrna.adaptation.adaptation import Adaptation, Labels
 from bulkrna.adaptation.batch import Batch
@@ -19,14 +20,12 @@ ADAPTED, UNADAPTED = "adapted_", "unadapted_"
 
 
 def with_adapting(
-    plan: CVPlan, index: int, fitted: Any, scored: pd.DataFrame, unscored: pd.DataFrame
+    plan: CVPlan, index: int, train: AnnData, fitted: Any, scored: pd.DataFrame, unscored: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Add adapted predictions to a fold's tables: as those to score if the plan says so, or else beside."""
     fold, task, every_gene = plan.folds[index], plan.task, np.arange(plan.adata.n_vars)
     label_nk = task.as_numbers(plan.target.y[fold.train])
-    reference = Reference(plan.options.seed).fit(
-        take_rows(plan.adata, fold.train), label_nk, plan.donors.codes[fold.train]
-    )
+    reference = Reference(plan.options.seed).fit(train, label_nk, plan.donors.codes[fold.train])
 
     def predict(adaptation: Adaptation, adata: Any, rows: np.ndarray) -> pd.DataFrame:
         corrected = adaptation.corrected(reference, take_rows(adata, rows), every_gene)

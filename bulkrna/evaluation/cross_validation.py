@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from anndata import AnnData
 
+from bulkrna.devices import on_device
 from bulkrna.errors import InputError
 from bulkrna.evaluation.acceleration import column_to_compare, expected_line
 from bulkrna.evaluation.analyses import analyse, ranked_runs
@@ -27,7 +28,7 @@ from bulkrna.evaluation.plan import CVPlan, plan_folds
 from bulkrna.evaluation.random_sets import among_random_sets
 from bulkrna.evaluation.record import config_of
 from bulkrna.evaluation.result import Evaluation
-from bulkrna.evaluation.runner import MethodRun, run_folds
+from bulkrna.evaluation.runner import MethodRun, Trial, run_folds
 from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import scores_table
 from bulkrna.evaluation.thinning import thinning_in
@@ -84,12 +85,13 @@ def cross_validation(
 
     with ExitStack() as held:
         store, jobs = None, options.jobs or (-1 if options.dask else 1)
+        held.enter_context(on_device(options.device))
         if options.dask:
             held.enter_context(dask_cluster(options.dask))
         if folder is not None:
             held.enter_context(locked(folder))
             store = RunStore(folder, config, options.overwrite, options.input_paths())
-        runs = run_folds(plan, runs, store, jobs, keep_fitted=for_model)
+        runs = run_folds([Trial(plan, run, store) for run in runs], jobs, keep_fitted=for_model)
         if options.encoder is not None:
             runs = noting_overlap(runs, context.loaded_encoder, seen)
         runs, overlaps = continued_weights_overlap(plan, runs, options.group)

@@ -1,25 +1,22 @@
 """Fitting every method in every fold."""
 
 import logging
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.base import clone
+from tqdm import tqdm
 
-from bulkrna.cohort.matrix import take_rows
-from bulkrna.errors import InputError, UnavailableError
-from bulkrna.evaluation.adapting import with_adapting
+from bulkrna.devices import on_device, placement
+from bulkrna.errors import UnavailableError
+from bulkrna.evaluation.fold_fits import Fit, Placed, fit_together
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.store import FoldPredictions, RunStore
 from bulkrna.methods.context import MethodContext
-from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.methods.spec import MethodSpec, build_estimator, weights_in
-from bulkrna.tasks import predict_table
 
 logger = logging.getLogger(__name__)
 
@@ -61,61 +58,88 @@ class MethodRun:
         return self.status == OK
 
     @property
+    def is_ours(self) -> bool:
+        return isinstance(self.spec.estimator_or_name, str)
+
+    @property
     def weights(self) -> str:
         return " + ".join(weights.name for weights in weights_in(self.estimator)) or "none"
 
     def again(self, purpose: str) -> "MethodRun":
         """Return the same method, yet to run, under a name of its own in the store."""
-        return MethodRun(replace(self.spec, name=f"{self.name} ({purpose})"), self.estimator)
+        spec = replace(self.spec, name=f"{self.name} ({purpose})", method=self.spec.estimator_or_name)
+        return MethodRun(spec, self.estimator)
 
 
 @dataclass(frozen=True)
-class _FoldResult:
-    method: str
-    index: int
-    predictions: FoldPredictions | None = None
-    fitted: Any = None
-    status: str = OK
-    note: str = ""
+class Trial:
+    """A method to run under a plan, and where its finished folds are kept."""
+
+    plan: CVPlan
+    run: MethodRun
+    store: RunStore | None = None
 
 
 def run_folds(
-    plan: CVPlan,
-    runs: Sequence[MethodRun],
-    store: RunStore | None = None,
-    jobs: int = 1,
-    keep_fitted: bool = False,
-    progress: bool = True,
+    trials: Sequence[Trial], jobs: int = 1, keep_fitted: bool = False, progress: str | None = None
 ) -> list[MethodRun]:
-    """Predict each fold with each method, skipping what `store` holds. A failure stops only its method."""
-    by_name, level = {run.name: run for run in runs}, logging.INFO if progress else logging.DEBUG
-    done = {run.name: store.finished_folds(run.name) if store and run.finished else {} for run in runs}
-    fitted: dict[str, dict[int, Any]] = {run.name: {} for run in runs}
-    if n_finished := sum(map(len, done.values())):
-        logger.log(level, "Resuming: %d finished folds are kept.", n_finished)
+    """Predict each fold of each trial, skipping what its store holds. A failure stops only its trial.
 
-    # A generator, so that the remaining folds of a method that has failed are never started.
-    tasks = (
-        delayed(_run_fold)(run, plan, index, keep_fitted)
-        for run in runs
-        for index in range(len(plan.folds))
-        if by_name[run.name].finished and index not in done[run.name]
-    )
-    for result in Parallel(jobs, return_as="generator_unordered", batch_size=1)(tasks):
-        name, index = result.method, result.index
-        if result.predictions is None:
-            by_name[name] = replace(by_name[name], status=result.status, note=result.note)
+    Args:
+        progress: Labels a bar, in place of a message for each fold. If empty there is neither.
+    """
+    runs, level = [trial.run for trial in trials], logging.INFO if progress is None else logging.DEBUG
+    done = [t.store.finished_folds(t.run.name) if t.store and t.run.finished else {} for t in trials]
+    fitted: list[dict[int, Any]] = [{} for _ in trials]
+    if n_finished := sum(map(len, done)):
+        logger.log(level, "Resuming: %d finished folds are kept.", n_finished)
+    fits = [
+        Fit((number, index), trial.run.name, trial.run.estimator, trial.run.is_ours, trial.plan, keep_fitted)
+        for number, trial in enumerate(trials)
+        for index in range(len(trial.plan.folds))
+        if trial.run.finished and index not in done[number]
+    ]
+    outcomes = _outcomes(fits, jobs, lambda fit: runs[fit.place[0]].finished)
+    for (number, index), outcome in tqdm(outcomes, progress, len(fits), False, disable=not progress, delay=2):
+        trial = trials[number]
+        if outcome.predictions is None:
+            status = NOT_RUN if outcome.unavailable else FAILED
+            runs[number] = replace(runs[number], status=status, note=outcome.note)
             continue
-        done[name][index], fitted[name][index] = result.predictions, result.fitted
-        if store is not None:
-            store.save_fold(name, index, result.predictions)
-        logger.log(
-            level, "%s: fold %d of %d, %.1f s", name, index + 1, len(plan.folds), result.predictions.seconds
-        )
-    for run in by_name.values():
+        done[number][index], fitted[number][index] = outcome.predictions, outcome.fitted
+        if trial.store is not None:
+            trial.store.save_fold(trial.run.name, index, outcome.predictions)
+        n_folds, seconds = len(trial.plan.folds), outcome.predictions.seconds
+        logger.log(level, "%s: fold %d of %d, %.1f s", _label(trial), index + 1, n_folds, seconds)
+    for trial, run in zip(trials, runs, strict=True):
         if not run.finished:
-            logger.warning("%s %s: %s", run.name, run.status, run.note)
-    return [_joined(run, done[name], fitted[name]) if run.finished else run for name, run in by_name.items()]
+            logger.warning("%s %s: %s", _label(trial), run.status, run.note)
+    return [_joined(*each) if each[0].finished else each[0] for each in zip(runs, done, fitted, strict=True)]
+
+
+def _outcomes(fits: Sequence[Fit], jobs: int, wanted: Callable[[Fit], bool]) -> Iterator[Placed]:
+    """Run together the fits that read the same rows. One that is no longer `wanted` is never started."""
+    together: dict[Hashable, list[Fit]] = {}
+    for fit in fits:
+        # Workers get one method at a time, so that all of them are busy and a slow one holds up no other.
+        together.setdefault((fit.rows, None if jobs == 1 else fit.name), []).append(fit)
+    if jobs == 1:
+        for group in together.values():
+            yield from fit_together(filter(wanted, group))
+        return
+    groups = filter(None, (list(filter(wanted, group)) for group in together.values()))
+    tasks = (delayed(_on_worker)(group, placement.get().name, turn) for turn, group in enumerate(groups))
+    for outcomes in Parallel(jobs, return_as="generator_unordered", batch_size=1)(tasks):
+        yield from outcomes
+
+
+def _on_worker(fits: Sequence[Fit], device: str, turn: int) -> list[Placed]:
+    with on_device(device, turn):
+        return list(fit_together(fits))
+
+
+def _label(trial: Trial) -> str:
+    return trial.run.name
 
 
 def _joined(run: MethodRun, folds: dict[int, FoldPredictions], fitted: dict[int, Any]) -> MethodRun:
@@ -127,31 +151,3 @@ def _joined(run: MethodRun, folds: dict[int, FoldPredictions], fitted: dict[int,
         seconds=sum(fold.seconds for fold in folds.values()),
         fitted=[each for _, each in sorted(fitted.items()) if each is not None],
     )
-
-
-def _run_fold(run: MethodRun, plan: CVPlan, index: int, keep_fitted: bool) -> _FoldResult:
-    try:
-        fitted, predictions = _fit_and_predict(run.estimator, plan, index)
-    except UnavailableError as error:
-        return _FoldResult(run.name, index, status=NOT_RUN, note=str(error))
-    except Exception as error:
-        logger.debug("%s failed", run.name, exc_info=True)
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        return _FoldResult(run.name, index, status=FAILED, note=kind + " ".join(str(error).split()))
-    return _FoldResult(run.name, index, predictions, fitted if keep_fitted else None)
-
-
-def _fit_and_predict(estimator: Any, plan: CVPlan, index: int) -> tuple[Any, FoldPredictions]:
-    if not plan.task.suits(estimator):
-        raise InputError(f"The estimator is not for {plan.task.name}: give one that is.")
-    started, train, test = time.perf_counter(), plan.folds[index].train, plan.folds[index].test
-    y, donors = plan.target.y[train], plan.donors.codes[train]
-    fitted = fit_with_groups(clone(estimator), take_rows(plan.adata, train), y, donors)
-    scored, unscored = predict_table(fitted, take_rows(plan.adata, test)).set_axis(test), pd.DataFrame()
-    if plan.unscored is not None and len(rows := plan.unscored.rows_by_fold[index]):
-        unscored = predict_table(fitted, take_rows(plan.unscored.adata, rows)).set_axis(rows)
-    if plan.adapts or plan.also_adapted:
-        scored, unscored = with_adapting(plan, index, fitted, scored, unscored)
-    if not plan.task.is_finite(scored):
-        raise ArithmeticError("some predictions are not finite")
-    return fitted, FoldPredictions(scored, unscored, time.perf_counter() - started)

@@ -9,8 +9,13 @@ from sklearn.decomposition import KernelPCA
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bulkrna.cohort.sharing import once
+from bulkrna.features.spectrum import centred, smaller_gram
+
 # Past this many rows and columns, a randomised sketch is quicker than an eigendecomposition.
 LARGEST_GRAM = 2500
+# Past this many more for each axis, sketching the table itself is quicker than forming its Gram matrix.
+_GRAM_ROWS_PER_AXIS = 15
 # As a share of the first variance. Values in float64 have often been through float32.
 _ROUNDING_NOISE = 1e-6
 
@@ -23,16 +28,18 @@ def principal_axes(centred_ng: np.ndarray, most: int, seed: int = 0) -> np.ndarr
     """
     n, g = centred_ng.shape
     most = min(most, n, g)
-    if min(n, g) > LARGEST_GRAM:
-        _, singular_d, axes_dg = randomized_svd(
-            centred_ng, most, n_oversamples=most // 2 + 10, n_iter=4, random_state=seed
-        )
-        squares_d, axes_gd = singular_d**2, axes_dg.T
+    if min(n, g) > _GRAM_ROWS_PER_AXIS * most + LARGEST_GRAM:
+        squares_d, axes_gd = _sketched(centred_ng, most, seed, n_iter=4)
+        squares_d = squares_d**2
     else:
-        gram = centred_ng @ centred_ng.T if n < g else centred_ng.T @ centred_ng
-        squares_d, vectors = eigh(gram, driver="evd", check_finite=False)
-        squares_d, vectors = squares_d[::-1][:most], np.ascontiguousarray(vectors[:, ::-1][:, :most])
-        axes_gd = centred_ng.T @ vectors if n < g else vectors
+        gram = smaller_gram(centred_ng)
+        if len(gram) > LARGEST_GRAM:
+            # Each pass over the Gram matrix is worth two over the table.
+            squares_d, vectors = _sketched(gram, most, seed, n_iter=2)
+        else:
+            squares_d, vectors = eigh(gram, driver="evd", check_finite=False)
+            squares_d, vectors = squares_d[::-1][:most], np.ascontiguousarray(vectors[:, ::-1][:, :most])
+        axes_gd = centred_ng.T @ vectors if n <= g else vectors
     real_d = squares_d > squares_d[0] * _ROUNDING_NOISE
     if not real_d.any():
         return np.zeros((g, 1), centred_ng.dtype)
@@ -40,6 +47,14 @@ def principal_axes(centred_ng: np.ndarray, most: int, seed: int = 0) -> np.ndarr
     # LAPACK builds disagree on signs, so each axis points towards its heaviest gene.
     sign_d = np.sign(axes_gd[np.abs(axes_gd).argmax(axis=0), np.arange(axes_gd.shape[1])])
     return axes_gd * (sign_d / np.linalg.norm(axes_gd, axis=0))
+
+
+def _sketched(x_ng: np.ndarray, most: int, seed: int, n_iter: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return about the largest singular values, and their right vectors as columns."""
+    _, singular_d, axes_dg = randomized_svd(
+        x_ng, most, n_oversamples=most // 2 + 10, n_iter=n_iter, random_state=seed
+    )
+    return singular_d, axes_dg.T
 
 
 class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -71,9 +86,8 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the axes of the training rows."""
         x_ng = validate_data(self, X, dtype=[np.float64, np.float32])
-        self.mean_g_ = x_ng.mean(axis=0, dtype=np.float64).astype(x_ng.dtype)
-        most = self._most_for(len(x_ng))
-        self.axes_gd_ = principal_axes(x_ng - self.mean_g_, most, self.seed)
+        (self.mean_g_, x_ng), most = centred(x_ng), self._most_for(len(x_ng))
+        self.axes_gd_ = once([x_ng], ("axes", most, self.seed), lambda: principal_axes(x_ng, most, self.seed))
         self._n_features_out = self.axes_gd_.shape[1]
         return self
 
@@ -81,7 +95,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """Return the scores, of shape (n, d)."""
         check_is_fitted(self)
         x_ng = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        return (x_ng - self.mean_g_) @ self.axes_gd_
+        return once([x_ng, self.axes_gd_], "scores", lambda: (x_ng - self.mean_g_) @ self.axes_gd_)
 
     def _most_for(self, n_samples: int) -> int:
         return max(1, min(self.n_components, int(self.per_sample * n_samples)))

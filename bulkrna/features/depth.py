@@ -14,6 +14,7 @@ from scipy import stats
 from bulkrna.cohort.matrix import as_anndata, dense, row_chunks
 from bulkrna.cohort.metadata import study_labels
 from bulkrna.cohort.reads import depths, thin
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.splits import target_strata
 from bulkrna.cohort.units import LINEAR_UNITS, check_unit, infer_unit
 
@@ -63,7 +64,7 @@ def even_depths(X: Any, y: Any, rows: np.ndarray | slice = slice(None)) -> np.nd
     if y is None or (unit := _unit(X)) not in LINEAR_UNITS:
         return None
     adata = as_anndata(X)
-    depth_n = depths(adata.X, unit)[rows]
+    depth_n = once([adata], "depths", lambda: depths(adata.X, unit))[rows]
     known_n = depth_n > 0
     if len(y) != len(depth_n) or not known_n.any():
         return None

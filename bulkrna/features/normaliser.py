@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import CACHED_VALUES, as_anndata, row_chunks, row_runs
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, check_unit, convertible, unit_of
 from bulkrna.errors import InputError, some
 from bulkrna.features.gene_statistics import GeneStatistics
@@ -63,36 +64,26 @@ class Normaliser(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the genes and their statistics from an AnnData, DataFrame or array."""
-        self.__dict__.pop("_statistics", None)
-        return self.partial_fit(X)
+        self._start(adata := as_anndata(X))
+        self._statistics = once([adata], ("statistics", self.unit_, self.bound), lambda: self._add(adata))
+        self._choose_genes()
+        return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add samples to the statistics, for corpora that are read in pieces."""
         adata = as_anndata(X)
         if not hasattr(self, "_statistics"):
-            self.unit_ = check_unit(self.unit) if self.unit else unit_of(adata)
-            self.genes_in_ = adata.var_names.to_numpy(dtype=object)
-            self.n_features_in_ = adata.n_vars
-            self._statistics = GeneStatistics(adata.n_vars)
+            self._start(adata)
         self._check_width(adata)
-        for _, x_ng in row_chunks(adata.X, max(CACHED_VALUES, _FEWEST_ROWS * adata.n_vars)):
-            if self.unit_ in LINEAR_UNITS:
-                x_ng *= per_million(x_ng)
-                self._statistics.add_cpm(x_ng)
-            self._statistics.add_logs(self._to_logs(x_ng, self.unit_))
+        self._add(adata)
         self._choose_genes()
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return float32 samples by output genes."""
-        z_ng = self.logs(X)
-        for rows in row_runs(z_ng, CACHED_VALUES):
-            part_ng = z_ng[rows]
-            part_ng -= self.mean_
-            part_ng /= self.scale_
-            np.clip(part_ng, -self.bound, self.bound, out=part_ng)
-            part_ng[np.isnan(part_ng)] = 0
-        return z_ng
+        check_is_fitted(self)
+        key = ("normalised", self.columns_.tobytes())
+        return once([X, getattr(self, "_statistics", None)], key, lambda: self._standardised(self.logs(X)))
 
     def logs(self, X: Any) -> np.ndarray:
         """Return the output genes' log expression, before it is standardised. What is missing is NaN."""
@@ -175,10 +166,32 @@ class Normaliser(TransformerMixin, BaseEstimator):
                 "as input: pass an AnnData or DataFrame, so that genes are matched by name."
             )
 
+    def _start(self, adata: AnnData) -> None:
+        self.unit_ = check_unit(self.unit) if self.unit else unit_of(adata)
+        self.genes_in_ = adata.var_names.to_numpy(dtype=object)
+        self.n_features_in_ = adata.n_vars
+        self._statistics = GeneStatistics(adata.n_vars)
+
+    def _add(self, adata: AnnData) -> GeneStatistics:
+        for _, x_ng in row_chunks(adata.X, max(CACHED_VALUES, _FEWEST_ROWS * adata.n_vars)):
+            if self.unit_ in LINEAR_UNITS:
+                x_ng *= per_million(x_ng)
+                self._statistics.add_cpm(x_ng)
+            self._statistics.add_logs(self._to_logs(x_ng, self.unit_))
+        return self._statistics
+
+    def _standardised(self, logs_ng: np.ndarray) -> np.ndarray:
+        for rows in row_runs(logs_ng, CACHED_VALUES):
+            part_ng = logs_ng[rows]
+            part_ng -= self.mean_
+            part_ng /= self.scale_
+            np.clip(part_ng, -self.bound, self.bound, out=part_ng)
+            part_ng[np.isnan(part_ng)] = 0
+        return logs_ng
+
     def _to_logs(self, x_ng: np.ndarray, unit: str) -> np.ndarray:
         if unit in LINEAR_UNITS:
-            # Several times quicker than log1p, whose extra digits near zero are far below one read.
-            return np.log(np.add(x_ng, 1, out=x_ng), out=x_ng)
+            return log_one_plus(x_ng)
         if unit == "zscore":  # before the statistics, or one outlier would flatten its gene
             return np.clip(x_ng, -self.bound, self.bound, out=x_ng)
         return np.multiply(x_ng, LOG_FACTORS[unit], out=x_ng)
@@ -196,6 +209,11 @@ class Normaliser(TransformerMixin, BaseEstimator):
         self.share_ = statistics.read_share()
         self.mean_ = statistics.mean_g[self.columns_].astype(np.float32)
         self.scale_ = np.sqrt(np.where(variance_g > 0, variance_g, 1))[self.columns_].astype(np.float32)
+
+
+def log_one_plus(x_ng: np.ndarray) -> np.ndarray:
+    """Take ln(1 + x) in place. On processors without AVX-512, NumPy's own `log1p` is several times slower."""
+    return np.log(np.add(x_ng, 1, out=x_ng), out=x_ng)
 
 
 def per_million(x_ng: np.ndarray) -> np.ndarray:

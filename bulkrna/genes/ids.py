@@ -38,6 +38,8 @@ def plain_id(name: str) -> str:
     except that ``Actb`` is how rodent genes are written and must not pass for the human ``ACTB``.
     """
     name = name.strip()
+    if name.isalnum() and name == name.upper():  # most names, and no pattern below would change them
+        return name
     if ensembl := ensembl_id(name):
         return ensembl
     if decorated := _DECORATED.fullmatch(name):

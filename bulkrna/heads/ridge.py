@@ -1,5 +1,6 @@
 """Ridge regression and ridge-penalised logistic regression, tuned without splitting a donor."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +9,10 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.splits import dealt_splits, with_every_class_trained
 from bulkrna.errors import InputError, some
+from bulkrna.features.spectrum import centred, smaller_gram
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.logistic import tuned_logistic
 
@@ -30,8 +33,7 @@ class RidgeRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         x_ng, y_n = validate_data(self, X, y, dtype=[np.float32, np.float64], y_numeric=True)
-        mean_g = x_ng.mean(axis=0)
-        x_ng, centred_n = x_ng - mean_g, y_n - y_n.mean()
+        (mean_g, x_ng), centred_n = centred(x_ng), y_n - y_n.mean()
         u_nk, eigenvalue_k = left_singular(x_ng)
         alphas = _PENALTIES * (eigenvalue_k.sum() / len(y_n) or 1)
         self.alpha_ = alphas[np.argmin(leave_donor_out_errors(u_nk, eigenvalue_k, centred_n, alphas, groups))]
@@ -61,8 +63,7 @@ class RidgeClassifier(ProbabilityClassifier, BaseEstimator):
         if len(self.classes_) < 2:
             raise InputError(f"The target has one class, {some(self.classes_)}: add samples of another.")
         splits = with_every_class_trained(dealt_splits(class_n, groups, seed=self.seed), class_n, groups)
-        mean_g = x_ng.mean(axis=0)
-        x_ng = x_ng - mean_g
+        mean_g, x_ng = centred(x_ng)
         u_nk, eigenvalue_k = left_singular(x_ng)
         # With rows of unit length on average, one grid of penalties serves any width.
         length = np.sqrt(eigenvalue_k.sum() / len(y)) or 1
@@ -89,36 +90,43 @@ def leave_donor_out_errors(
 
     With hat matrix H, a donor's held-out residuals are (I - H_dd)^-1 times its fitted residuals.
     """
-    n_samples = len(centred_n)
     shrink_ak = (eigenvalue_k / (eigenvalue_k + alphas[:, None])).astype(u_nk.dtype)
     residual_an = centred_n - (shrink_ak * (centred_n.astype(u_nk.dtype) @ u_nk)) @ u_nk.T
-    _, donor_n, sizes = np.unique(
-        np.arange(n_samples) if groups is None else groups, return_inverse=True, return_counts=True
-    )
-    if len(sizes) == 1:
+    donor_n = np.unique(np.arange(len(u_nk)) if groups is None else groups, return_inverse=True)[1]
+    if not donor_n.any():
         return -alphas
-    by_donor = np.argsort(donor_n, kind="stable")
+    key = ("hat blocks", donor_n.tobytes(), alphas.tobytes())
     error_a = np.zeros(len(alphas))
+    for rows_ds, rest_adss in once([u_nk], key, lambda: list(_unexplained(u_nk, shrink_ak, donor_n))):
+        error_a += np.sum(np.linalg.solve(rest_adss, residual_an[:, rows_ds, None]) ** 2, axis=(1, 2, 3))
+    return error_a
+
+
+def _unexplained(
+    u_nk: np.ndarray, shrink_ak: np.ndarray, donor_n: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the rows of some donors who have equally many, with I - H_dd for each penalty and donor."""
+    sizes, by_donor = np.bincount(donor_n), np.argsort(donor_n, kind="stable")
     for size in np.unique(sizes):
         rows_ds = by_donor[sizes[donor_n[by_donor]] == size].reshape(-1, size)
         # A few donors at a time stay in cache for all the penalties.
         for chunk_ds in np.array_split(rows_ds, min(len(rows_ds), 1 + rows_ds.size // _CHUNK_ROWS)):
             u_dsk = u_nk[chunk_ds]
-            for index, shrink_k in enumerate(shrink_ak):
-                hat_dss = (u_dsk * shrink_k) @ u_dsk.mT + 1 / n_samples
-                held_out = np.linalg.solve(np.eye(size) - hat_dss, residual_an[index, chunk_ds, None])
-                error_a[index] += np.sum(held_out**2)
-    return error_a
+            hat_adss = np.array([(u_dsk * shrink_k) @ u_dsk.mT for shrink_k in shrink_ak]) + 1 / len(u_nk)
+            yield chunk_ds, np.eye(size) - hat_adss
 
 
 def left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the left singular vectors and squared singular values, through the smaller Gram matrix."""
-    wide = x_ng.shape[0] <= x_ng.shape[1]
-    gram = x_ng @ x_ng.T if wide else x_ng.T @ x_ng
+    return once([x_ng], "left singular", lambda: _left_singular(x_ng))
+
+
+def _left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    gram, wide = smaller_gram(x_ng), x_ng.shape[0] <= x_ng.shape[1]
     # The weakest penalty keeps each leverage a thousandth below one, so float32 will do where cost matters.
     if len(gram) <= _LARGEST_GRAM_IN_FLOAT64 and len(x_ng) < _MANY_ROWS:
         gram = gram.astype(np.float64)
-    eigenvalue_k, vectors = linalg.eigh(gram, driver="evd", overwrite_a=True)
+    eigenvalue_k, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
     real_k = eigenvalue_k > 1e-6 * eigenvalue_k[-1]
     eigenvalue_k, vectors = eigenvalue_k[real_k], vectors[:, real_k]
     return (vectors if wide else x_ng @ (vectors / np.sqrt(eigenvalue_k))), eigenvalue_k

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bulkrna.devices import placement
 from bulkrna.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -51,10 +52,15 @@ def use_device(name: str) -> Iterator[None]:
 
 
 def best_device() -> torch.device:
-    """Return the device that `use_device` chose, or the CPU if this torch cannot run on it."""
+    """Return the device that `use_device` chose, or the CPU if this torch cannot run on it.
+
+    Folds that run at once take the GPUs in turn, unless one was named.
+    """
     name = _choices[-1]
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and (turn := placement.get().turn) is not None:
+        name = f"cuda:{turn % torch.cuda.device_count()}"
     return torch.device(name if name == "cpu" or _runs_kernels(name) else "cpu")
 
 

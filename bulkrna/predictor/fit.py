@@ -15,6 +15,7 @@ from sklearn.base import clone
 from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.units import UNIT_IS_GUESS
+from bulkrna.devices import on_device
 from bulkrna.encoders.frozen import FrozenEncoder
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import expected_line
@@ -49,6 +50,11 @@ logger = logging.getLogger(__name__)
 @takes(FitOptions)
 def fit(options: FitOptions) -> Model:
     """Cross-validate a method, then fit it on all labelled samples. The data is not changed."""
+    with on_device(options.device):
+        return _fit(options)
+
+
+def _fit(options: FitOptions) -> Model:
     spec = _spec_of(options.method)
     _check(options, spec)
     adata = as_linear_if_established(read_cohort(options.data, **options.values_of(ReadOptions)))

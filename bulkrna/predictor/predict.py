@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from anndata import AnnData
 
+from bulkrna.devices import on_device
 from bulkrna.errors import InputError
 from bulkrna.files import beside, check_output, is_report, starts_with, write_csv, write_text
 from bulkrna.keywords import as_tuple, flag_of, takes
@@ -81,7 +82,8 @@ def _predict(options: ApplyOptions) -> tuple[Model, AnnData, pd.DataFrame]:
     estimator = task.at(options.horizons).prepare(model.estimator, isinstance(options, ValidateOptions))
     model = replace(model, estimator=estimator)
     adata = read_cohort(options.data, **options.values_of(ReadOptions))
-    table = model.predict(adata, _adapt_command(options))
+    with on_device(options.device):
+        table = model.predict(adata, _adapt_command(options))
     if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
         logger.warning("%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs)
     return model, adata, _explained(model, adata, table, options)

@@ -1,15 +1,15 @@
 """A permutation test whose null keeps each study's labels within that study."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from tqdm import trange
 
 from bulkrna.cohort.metadata import as_labels, find_columns
 from bulkrna.evaluation.folds import stratified_folds
 from bulkrna.evaluation.plan import CVPlan, LabelledCohort
-from bulkrna.evaluation.runner import MethodRun, run_folds
+from bulkrna.evaluation.runner import MethodRun, Trial, run_folds
 from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import plain_scores
 from bulkrna.findings import PermutationTest
@@ -39,24 +39,32 @@ def permutation_test(
     """Score the method on shuffled labels. It is fitted again each time, unless it is a saved model."""
     obs, lead, column = cohort.adata.obs, cohort.lead_metric, _finest_study_column(cohort)
     studies = as_labels(obs[column]).fillna("").to_numpy() if column else np.zeros(len(obs))
-    rng, scores, failure = np.random.default_rng(seed), [], ""
-    for index in trange(n_permutations, desc=f"Permuting {run.name}", delay=2, leave=False):
+    rng, shuffles = np.random.default_rng(seed), []
+    for _ in range(n_permutations):
         y = shuffle_among_donors(cohort.target.y, cohort.donors.codes, studies, rng)
-        shuffled, predicted = replace(cohort, target=replace(cohort.target, y=y)), run
-        if isinstance(shuffled, CVPlan):
-            folds = shuffled.folds
-            if shuffled.stratified:  # folds balanced for the real labels alone would handicap the shuffles
-                folds = stratified_folds(obs, shuffled.target, cohort.donors, len(folds), seed)
-            shuffled = replace(shuffled, folds=folds, unscored=None)
-            (predicted,) = run_folds(shuffled, [run.again(f"shuffle {index}")], store, jobs, progress=False)
-        if predicted.finished:
-            scores.append(plain_scores(shuffled, predicted.scored)[lead.key])
-        else:
-            failure = predicted.note
+        shuffles.append(replace(cohort, target=replace(cohort.target, y=y)))
+    runs = [run] * n_permutations
+    if isinstance(cohort, CVPlan):
+        shuffles = plans = [_with_own_folds(cast(CVPlan, shuffled), seed) for shuffled in shuffles]
+        trials = [Trial(plan, run.again(f"shuffle {index}"), store) for index, plan in enumerate(plans)]
+        runs = run_folds(trials, jobs, progress=f"Permuting {run.name}")
+    scores = [
+        plain_scores(shuffled, each.scored)[lead.key]
+        for shuffled, each in zip(shuffles, runs, strict=True)
+        if each.finished
+    ]
+    failure = next((each.note for each in runs if not each.finished), "")
     observed, null = plain_scores(cohort, run.scored)[lead.key], pd.Series(scores, dtype=float).dropna()
     as_good = (lead.direction * null >= lead.direction * observed).sum()
     p = np.nan if np.isnan(observed) else (1 + as_good) / (1 + len(null))
     return PermutationTest(run.name, observed, null, p, column, failure)
+
+
+def _with_own_folds(plan: CVPlan, seed: int) -> CVPlan:
+    folds = plan.folds
+    if plan.stratified:  # folds balanced for the real labels alone would handicap the shuffles
+        folds = stratified_folds(plan.adata.obs, plan.target, plan.donors, len(folds), seed)
+    return replace(plan, folds=folds, unscored=None, also_adapted=False)
 
 
 def _finest_study_column(cohort: LabelledCohort) -> str | None:

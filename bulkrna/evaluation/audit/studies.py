@@ -11,7 +11,7 @@ from bulkrna.evaluation.adapting import ADAPTED, UNADAPTED, prefixed
 from bulkrna.evaluation.calls import failed_threshold, recalls
 from bulkrna.evaluation.folds import given_folds
 from bulkrna.evaluation.plan import CVPlan
-from bulkrna.evaluation.runner import MethodRun, run_folds
+from bulkrna.evaluation.runner import MethodRun, Trial, run_folds
 from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import FEWEST_SAMPLES_TO_SCORE, scores_within
 from bulkrna.findings import AdaptedScores, HeldOutScores, StudiesNotRefitted
@@ -43,7 +43,7 @@ def hold_out_studies(
     if not by_study.folds:
         return [StudiesNotRefitted()], None
     logger.info("Audit: fitting %s with each %s held out.", run.name, studies.name)
-    (refitted,) = run_folds(by_study, [run.again("held-out studies")], store, jobs, progress=False)
+    (refitted,) = run_folds([Trial(by_study, run.again("held-out studies"), store)], jobs, progress="")
     if not refitted.finished:
         return [StudiesNotRefitted(failure=refitted.note)], None
     scores = scores_within(by_study, refitted.scored, studies.to_numpy())
