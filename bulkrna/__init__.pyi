@@ -3,6 +3,7 @@ from .encoders.loading import load_encoder as load_encoder
 from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
+from .evaluation.several import Evaluations as Evaluations
 from .features.normaliser import Normaliser as Normaliser
 from .methods.pipeline import Method as Method
 from .methods.spec import make_method as make_method
@@ -14,6 +15,7 @@ from .predictor.model import Model as Model
 from .predictor.model import load_model as load_model
 from .predictor.predict import predict as predict
 from .predictor.predict import validate as validate
+from .predictor.several import Models as Models
 from .reading.cohort import read_cohort as read_cohort
 from .survival.outcomes import outcomes as outcomes
 from .training.data import AnnDataModule as AnnDataModule

@@ -14,11 +14,18 @@ _DATA = (
     "A table, h5ad, zarr store or R object, or per-sample files, their folder or their archive; in Python "
     "also an AnnData or DataFrame."
 )
-_TARGET = "The column of the sample sheet to predict."
+_TARGET = "The column of the sample sheet to predict, or several."
 
 
 def _one_or_list(value: Any) -> Any:
     return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+
+
+def _targets(value: Any) -> str | tuple[str, ...]:
+    """Commas are left for when the sheet is known, since a column's name may hold one."""
+    if not (columns := tuple(dict.fromkeys(map(text, as_tuple(value))))):
+        raise ValueError("name a column")
+    return columns if len(columns) > 1 else columns[0]
 
 
 def _one_target(value: Any) -> str:
@@ -254,7 +261,7 @@ class CrossValidationOptions(ReadOptions, RunOptions, MethodOptions, AnalysisOpt
     """The data and the target."""
 
     data: Any = option(MISSING, _DATA, "DATA", is_input=True)
-    target: str = option(MISSING, _TARGET, "COLUMN", read=_one_target, repeatable=True)
+    target: str | Sequence[str] = option(MISSING, _TARGET, "COLUMN[,COLUMN]", read=_targets, repeatable=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -364,11 +371,11 @@ class PredictOptions(ApplyOptions):
 class ValidateOptions(AnalysisOptions, LabelOptions, ApplyOptions):
     """Validating."""
 
-    target: str = option(
+    target: str | Sequence[str] = option(
         MISSING,
-        "The truth. Scores and a report go beside the file.",
-        "COLUMN",
-        read=_one_target,
+        "The truth, for each of the model's targets. Scores and a report go beside the file.",
+        "COLUMN[,COLUMN]",
+        read=_targets,
         repeatable=True,
     )
     _: KW_ONLY

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,6 +77,16 @@ def resolve_column(obs: pd.DataFrame, name: str, option: str) -> str:
         raise InputError(f"No column {name!r} for {option}: the data has no sample sheet; pass --samples.")
     by_likeness = difflib.get_close_matches(name, obs.columns.astype(str), n=len(obs.columns), cutoff=0)
     raise InputError(f"No column {name!r} for {option}: choose from {some(by_likeness, 12)}.")
+
+
+def columns_named(obs: pd.DataFrame, given: str | Sequence[str], option: str) -> list[str]:
+    """Resolve "a,b" or a list of names, without repeats. A column's own name may hold a comma."""
+    columns, squashed = [], set(map(squash, obs.columns))
+    for item in [given] if isinstance(given, str) else given:
+        parts = [part.strip() for part in item.split(",") if part.strip()]
+        is_one = item in obs.columns or (squash(item) in squashed and not squashed >= set(map(squash, parts)))
+        columns += [resolve_column(obs, name, option) for name in ([item] if is_one or not parts else parts)]
+    return list(dict.fromkeys(columns))
 
 
 def find_columns(obs: pd.DataFrame, role: str) -> list[str]:

@@ -121,7 +121,8 @@ def _effects(group_dg: np.ndarray, adjustment_dk: np.ndarray, y_d: np.ndarray) -
 
 def _sheet(cohort: LabelledCohort) -> pd.DataFrame:
     others = cohort.unscored if isinstance(cohort, CVPlan) else None
-    return cohort.adata.obs if others is None else pd.concat([cohort.adata.obs, others.adata.obs])
+    obs = cohort.adata.obs if others is None else pd.concat([cohort.adata.obs, others.adata.obs])
+    return obs.join(cohort.other_targets)
 
 
 def _samples(adata: AnnData, y: np.ndarray, donors: np.ndarray, predicted: pd.DataFrame) -> pd.DataFrame:

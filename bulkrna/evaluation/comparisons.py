@@ -67,7 +67,7 @@ def _baseline(
         raise InputError("--baseline signature needs its genes: pass --signature FILE.")
     if name in METHODS or re.fullmatch(PANEL_NAME, name):
         return MethodSpec(name)
-    if squash(name) in map(squash, plan.target.columns):
+    if squash(name) in map(squash, plan.hidden):
         raise InputError(f"The target {name!r} would give itself away: choose another --baseline.")
     columns = list(plan.adata.obs.columns)
     if alike := [column for column in columns if squash(column) == squash(name)]:

@@ -5,37 +5,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
-import numpy as np
 from anndata import AnnData
 
+from bulkrna.cohort.sharing import Memo
 from bulkrna.devices import on_device
 from bulkrna.errors import InputError
-from bulkrna.evaluation.acceleration import column_to_compare, expected_line
-from bulkrna.evaluation.analyses import analyse, ranked_runs
+from bulkrna.evaluation.acceleration import column_to_compare
+from bulkrna.evaluation.analyses import ranked_runs
 from bulkrna.evaluation.audit.run import audit_run
-from bulkrna.evaluation.calls import failed_threshold
-from bulkrna.evaluation.clinical import clinical_gain, single_sources
+from bulkrna.evaluation.audit.studies import refit_on_studies
 from bulkrna.evaluation.cluster import dask_cluster
-from bulkrna.evaluation.comparisons import compared_specs, comparisons
-from bulkrna.evaluation.encoder_controls import (
-    continued_weights_overlap,
-    encoder_overlap,
-    noting_overlap,
-    with_controls,
-)
-from bulkrna.evaluation.plan import CVPlan, plan_folds
-from bulkrna.evaluation.random_sets import among_random_sets
-from bulkrna.evaluation.record import config_of
+from bulkrna.evaluation.lineup import scored, set_up
+from bulkrna.evaluation.plan import CVPlan
+from bulkrna.evaluation.record import joint_config
 from bulkrna.evaluation.result import Evaluation
-from bulkrna.evaluation.runner import MethodRun, Trial, run_folds
+from bulkrna.evaluation.runner import Trial, run_folds
 from bulkrna.evaluation.store import RunStore
-from bulkrna.evaluation.summary import scores_table
-from bulkrna.evaluation.thinning import thinning_in
+from bulkrna.evaluation.targets import plan_targets
 from bulkrna.files import locked
-from bulkrna.findings import BASELINE, UnreadOptions
-from bulkrna.methods.context import MethodContext
-from bulkrna.methods.spec import MethodSpec, along_labelled_samples
+from bulkrna.methods.spec import MethodSpec
 from bulkrna.options import ComparisonOptions, CrossValidationOptions
 from bulkrna.report.wording import plan_notes
 
@@ -53,8 +43,8 @@ def cross_validation(
     folder: Path | None = None,
     audit: bool = True,
     for_model: bool = False,
-) -> Iterator[Evaluation]:
-    """Cross-validate methods. No other run can write to `folder` until the block ends.
+) -> Iterator[list[Evaluation]]:
+    """Cross-validate methods on each target. No other run can write to `folder` until the block ends.
 
     Args:
         labelled: Smaller numbers of training samples to score each method with too.
@@ -62,80 +52,60 @@ def cross_validation(
         for_model: Score the methods as they would be saved: calibrated, without controls, and keeping
             each fold's fitted estimator.
     """
-    plan = plan_folds(adata, options.target, options)
-    _check(plan, options, labelled)
-    plan = replace(plan, also_adapted=audit and plan.held_out is not None and plan.studies is not None)
-    for note in plan_notes(plan):
-        logger.info(note)
-    context = MethodContext(plan.task, options, folder)
-    context.check(plan.adata, plan.target.columns)
-    if for_model:
-        context.read.add("gene_sets")  # a model's effects are summed by them
-    if options.encoder is not None:
-        context.loaded_encoder.check(plan.adata)
-        logger.info(seen := context.loaded_encoder.seen(plan.adata, options.group, plan.donors))
-        specs = specs if for_model else with_controls(specs, context)
-    added = [*(single_sources(specs) if options.covariates else []), *along_labelled_samples(specs, labelled)]
-    baseline = BASELINE
-    if compared is not None:
-        further, baseline = compared_specs(plan, [*specs, *added], compared, options.signature)
-        added += further
-    runs = [MethodRun.of(spec, context, for_model) for spec in [*specs, *added]]
-    config = config_of(options, context, plan, specs, runs)
-
     with ExitStack() as held:
-        store, jobs = None, options.jobs or (-1 if options.dask else 1)
         held.enter_context(on_device(options.device))
+        plans = [_checked(plan, labelled, audit) for plan in plan_targets(adata, options)]
+        for note in dict.fromkeys(note for plan in plans for note in plan_notes(plan)):
+            logger.info(note)
+        measures = Memo(*(plan.adata for plan in plans))
+        with measures.in_use():
+            lineups = [set_up(plan, specs, options, labelled, compared, folder, for_model) for plan in plans]
+        config = joint_config({lineup.plan.target.name: lineup.config for lineup in lineups})
+
+        store, jobs = None, options.jobs or (-1 if options.dask else 1)
         if options.dask:
             held.enter_context(dask_cluster(options.dask))
         if folder is not None:
             held.enter_context(locked(folder))
             store = RunStore(folder, config, options.overwrite, options.input_paths())
-        runs = run_folds([Trial(plan, run, store) for run in runs], jobs, keep_fitted=for_model)
-        if options.encoder is not None:
-            runs = noting_overlap(runs, context.loaded_encoder, seen)
-        runs, overlaps = continued_weights_overlap(plan, runs, options.group)
-
-        scores = scores_table(plan, runs, options.seed, _scoring(plan), baseline)
-        ranked = ranked_runs(runs, scores)
-        lines = {run.name: expected_line(plan, run) for run in ranked if plan.task.has_residuals}
-        findings, acceleration = analyse(plan, ranked, scores, options, lines, options.seed)
-        if options.covariates and ranked:
-            # It qualifies the headline, so it comes next.
-            findings[1:1] = clinical_gain(plan, ranked[0], runs, options.covariates, options.seed)
-        if compared is not None:
-            findings += comparisons(plan, ranked, compared, baseline, options.seed)
-        if options.signature is not None:
-            findings.append(among_random_sets(plan, context.signature_weights, options.seed))
-        findings += overlaps
-        if options.encoder is not None:
-            findings.append(encoder_overlap(plan, runs, seen))
-        if unread := context.unread_options():
-            findings.append(UnreadOptions(unread))
-        if any(run.spec.reads_genes for run in ranked):
-            findings += thinning_in(plan)
-        refit = None
-        if ranked and ranked[0].spec.reads_genes:
-            if plan.held_out:
-                findings += failed_threshold(plan, ranked[0], plan.fold_names(), usual=None)
-            audited, refit = audit_run(
-                plan, ranked[0], audit, options.permutations, options.seed, store, jobs
-            )
-            findings += audited
-        yield Evaluation(plan, runs, scores, config, findings, acceleration, refit, baseline)
+        trials = [Trial(lineup.plan, run, store) for lineup in lineups for run in lineup.runs]
+        finished = iter(run_folds(trials, jobs, keep_fitted=for_model))
+        with measures.in_use():
+            results = [scored(lineup, [next(finished) for _ in lineup.runs], config) for lineup in lineups]
+            results = _audited(results, audit, options, store, jobs)
+        yield results
 
 
-def _check(plan: CVPlan, options: CrossValidationOptions, labelled: Sequence[int]) -> None:
+def _checked(plan: CVPlan, labelled: Sequence[int], audit: bool) -> CVPlan:
+    options = cast(CrossValidationOptions, plan.options)
     column_to_compare(plan, options)
     if options.jobs == 0:
         raise InputError("--jobs cannot be 0: give 1 or more, or -1 for every core.")
     if max(labelled, default=0) > (most := min(len(fold.train) for fold in plan.folds)):
         raise InputError(f"A fold has only {most} training samples: keep --labelled at or below that.")
+    return replace(plan, also_adapted=audit and plan.held_out is not None and plan.studies is not None)
 
 
-def _scoring(plan: CVPlan) -> str:
-    if plan.held_out:
-        revealed = max(len(np.unique(plan.donors.codes[fold.revealed])) for fold in plan.folds)
-        how = f" with {revealed} labels" if revealed else ""
-        return f"mean over {plan.held_out}" + f" after adapting{how}" * plan.adapts
-    return "mean over folds" if plan.task.scored_within_folds else "pooled"
+def _audited(
+    results: list[Evaluation],
+    checks: bool,
+    options: CrossValidationOptions,
+    store: RunStore | None,
+    jobs: int,
+) -> list[Evaluation]:
+    """Audit each target's best method, if that reads genes. Their refits run together, and share work."""
+    best = {
+        index: Trial(cast(CVPlan, result.cohort), ranked[0], store)
+        for index, result in enumerate(results)
+        if (ranked := ranked_runs(result.runs, result.scores)) and ranked[0].spec.reads_genes
+    }
+    refits = refit_on_studies(list(best.values()), jobs) if checks else [None] * len(best)
+    results = list(results)
+    for (index, trial), refit in zip(best.items(), refits, strict=True):
+        found, refit = audit_run(
+            trial.plan, trial.run, checks, options.permutations, options.seed, store, jobs, refit
+        )
+        results[index] = replace(
+            results[index], findings=[*results[index].findings, *found], study_refit=refit
+        )
+    return results

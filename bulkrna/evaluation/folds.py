@@ -25,13 +25,7 @@ class Fold:
 def stratified_folds(
     obs: pd.DataFrame, target: Target, donors: Donors, n_folds: int, seed: int
 ) -> list[Fold]:
-    if n_folds < 2:
-        raise InputError(f"Cross-validation needs at least 2 folds, not {n_folds}: raise --folds.")
-    if donors.count < n_folds:
-        raise InputError(
-            f"{donors.count} donors cannot fill {n_folds} folds: lower --folds or change --group."
-        )
-    target.task.check_folds(target, donors.codes, n_folds)
+    check_fold_count(target, donors, n_folds)
     tissue = find_column(obs, "tissue")
     # As text, so that many classes are never taken for numbers and banded.
     strata = np.char.zfill(target.task.strata(target.y).astype(str), 9)
@@ -39,6 +33,16 @@ def stratified_folds(
         strata, donors.codes, n_folds, seed, as_labels(obs[tissue]) if tissue else None
     )
     return [Fold(str(index), *split) for index, split in enumerate(splits)]
+
+
+def check_fold_count(target: Target, donors: Donors, n_folds: int) -> None:
+    if n_folds < 2:
+        raise InputError(f"Cross-validation needs at least 2 folds, not {n_folds}: raise --folds.")
+    if donors.count < n_folds:
+        raise InputError(
+            f"{donors.count} donors cannot fill {n_folds} folds: lower --folds or change --group."
+        )
+    target.task.check_folds(target, donors.codes, n_folds)
 
 
 def given_folds(column: pd.Series, donors: Donors) -> list[Fold]:

@@ -1,6 +1,7 @@
 """Deciding who is predicted from whom: the labelled samples, their donors and the folds."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -28,12 +29,28 @@ class LabelledCohort:
     Attributes:
         adata: The samples. The target is not in their `obs`, so no method can read it.
         options: How the labels and donors were read and, for a plan, how the folds were made.
+        other_targets: The run's other targets, by sample name. They are not in `adata` either.
     """
 
     adata: AnnData
     target: Target
     donors: FoundDonors
     options: LabelOptions
+    other_targets: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        """The columns that no method may read."""
+        return (*self.target.columns, *self.other_targets)
+
+    @property
+    def sheet(self) -> pd.DataFrame:
+        """The sample sheet as checks read it: with the other targets, since one may stand in for another."""
+        return self.adata.obs.join(self.other_targets)
+
+    def full_name(self, method: str) -> str:
+        """Name a method so that it is told from its runs on other targets."""
+        return f"{method} for {self.target.name}" if len(self.other_targets.columns) else method
 
     @property
     def task(self) -> Task:
@@ -141,15 +158,33 @@ def plan_folds(adata: AnnData, target: str, options: PlanOptions | None = None) 
     options = options or PlanOptions()
     chosen = meets(adata.obs, options.where)
     labels = read_target(adata.obs[chosen], target, options)
-    # Donors are linked before any sample goes, since that one may be the link.
-    everyone = infer_donors(adata, labels.columns, options.group)
-    if labels.name in everyone.columns:
+    everyone = donors_apart_from(adata, [labels.name], labels.columns, options.group)
+    return completed(first_plan(adata, chosen, labels, everyone, options), adata, chosen, everyone)
+
+
+def donors_apart_from(
+    adata: AnnData, names: Sequence[str], columns: Sequence[str], group: str | None
+) -> FoundDonors:
+    """Find the donors of all samples, labelled or not, since any may be the link between two others."""
+    everyone = infer_donors(adata, columns, group)
+    if grouping := [name for name in names if name in everyone.columns]:
         raise InputError(
-            f"Target {labels.name!r} also groups the folds: pass --group COLUMN or --group none."
+            f"Target {grouping[0]!r} also groups the folds: pass --group COLUMN or --group none."
         )
-    rows = np.flatnonzero(chosen)[labels.labelled]
-    cohort = labelled_cohort(adata, rows, labels, everyone, options)
-    plan = _with_folds(CVPlan(cohort.adata, labels, cohort.donors, options))
+    return everyone
+
+
+def first_plan(
+    adata: AnnData, chosen: np.ndarray, labels: Target, everyone: FoundDonors, options: PlanOptions
+) -> CVPlan:
+    """Split the labelled ones among the `chosen` samples."""
+    cohort = labelled_cohort(adata, np.flatnonzero(chosen)[labels.labelled], labels, everyone, options)
+    return _with_folds(CVPlan(cohort.adata, labels, cohort.donors, options))
+
+
+def completed(plan: CVPlan, adata: AnnData, chosen: np.ndarray, everyone: FoundDonors) -> CVPlan:
+    """Check a plan's folds, and add what it needs of the whole cohort."""
+    labels, options, rows = plan.target, plan.options, np.flatnonzero(chosen)[plan.target.labelled]
     for fold in plan.folds:
         if not labels.task.can_learn_from(labels.y[fold.train]):
             raise InputError(
@@ -171,7 +206,7 @@ def labelled_cohort(
     adata: AnnData, rows: np.ndarray, target: Target, donors: FoundDonors, options: LabelOptions
 ) -> LabelledCohort:
     """Take the rows that `target` labels, hide it, and settle which column names their studies."""
-    cohort, donors = _without_target(adata, rows, target), replace(donors, codes=donors.codes[rows])
+    cohort, donors = _without(adata, rows, target.columns), replace(donors, codes=donors.codes[rows])
     if options.study is None:
         studies = study_labels(cohort, donors.codes)
         cohort.uns["study"] = "" if studies is None else studies.name
@@ -184,9 +219,9 @@ def labelled_cohort(
     return LabelledCohort(cohort, target, donors, options)
 
 
-def _without_target(adata: AnnData, rows: np.ndarray, target: Target) -> AnnData:
+def _without(adata: AnnData, rows: np.ndarray, columns: Sequence[str]) -> AnnData:
     adata = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
-    return AnnData(adata.X, adata.obs.drop(columns=list(target.columns)), adata.var, dict(adata.uns))
+    return AnnData(adata.X, adata.obs.drop(columns=list(columns)), adata.var, dict(adata.uns))
 
 
 def _with_folds(plan: CVPlan) -> CVPlan:
@@ -238,4 +273,4 @@ def _unscored(adata: AnnData, left_out: np.ndarray, everyone: FoundDonors, plan:
         fold_n[inside_n] = np.where(np.isin(donors[inside_n], plan.donors.codes[fold.train]), no_fold, index)
     rows_by_fold = [np.flatnonzero(fold_n == index) for index in range(len(plan.folds))]
     y = labels.y[left_out[labels.labelled]]
-    return Unscored(_without_target(adata, rows, labels), y, donors, rows_by_fold)
+    return Unscored(_without(adata, rows, plan.hidden), y, donors, rows_by_fold)

@@ -14,6 +14,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from bulkrna.cohort.sharing import once
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.runner import MethodRun
 from bulkrna.evaluation.store import FORMAT_VERSION
@@ -41,6 +42,22 @@ def config_of(
     return plain(config | {"methods": [spec.spelled() for spec in specs], "record": _record_of(plan, runs)})
 
 
+def joint_config(configs: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return one config for those of several targets, whose record tells the run from any other."""
+    first, *others = configs.values()
+    if not others:
+        return first
+    records = [config["record"] for config in configs.values()]
+    record = first["record"] | {
+        "identity": {
+            key: joblib.hash([each["identity"][key] for each in records]) for key in records[0]["identity"]
+        },
+        "weights": {name: digest for each in records for name, digest in each["weights"].items()},
+        "estimators": {name: digest for each in records for name, digest in each["estimators"].items()},
+    }
+    return first | {"target": list(configs), "record": record}
+
+
 def _record_of(plan: CVPlan, runs: Sequence[MethodRun]) -> dict[str, Any]:
     """Return versions, hashes of the weights, and digests of everything that decides a prediction."""
     versions, others = installed_versions(), plan.unscored
@@ -49,7 +66,7 @@ def _record_of(plan: CVPlan, runs: Sequence[MethodRun]) -> dict[str, Any]:
         "versions": versions,
         "weights": {weights.name: weights.sha256 for run in runs for weights in weights_in(run.estimator)},
         "identity": {
-            "data": _digest_cohort(plan.adata),
+            "data": once([plan.adata], "digest", lambda: _digest_cohort(plan.adata)),
             "where": others and joblib.hash([_digest_cohort(others.adata), others.rows_by_fold]),
             "unit": str(plan.adata.uns["unit"]),
             "study": plan.adata.uns["study"],
@@ -60,7 +77,7 @@ def _record_of(plan: CVPlan, runs: Sequence[MethodRun]) -> dict[str, Any]:
             "seed": plan.options.seed,
             "versions": joblib.hash(versions),
         },
-        "estimators": {run.name: _digest_estimator(run.estimator) for run in runs},
+        "estimators": {plan.full_name(run.name): _digest_estimator(run.estimator) for run in runs},
     }
 
 

@@ -79,6 +79,10 @@ class Trial:
     run: MethodRun
     store: RunStore | None = None
 
+    @property
+    def name(self) -> str:
+        return self.plan.full_name(self.run.name)
+
 
 def run_folds(
     trials: Sequence[Trial], jobs: int = 1, keep_fitted: bool = False, progress: str | None = None
@@ -89,7 +93,7 @@ def run_folds(
         progress: Labels a bar, in place of a message for each fold. If empty there is neither.
     """
     runs, level = [trial.run for trial in trials], logging.INFO if progress is None else logging.DEBUG
-    done = [t.store.finished_folds(t.run.name) if t.store and t.run.finished else {} for t in trials]
+    done = [t.store.finished_folds(t.name) if t.store and t.run.finished else {} for t in trials]
     fitted: list[dict[int, Any]] = [{} for _ in trials]
     if n_finished := sum(map(len, done)):
         logger.log(level, "Resuming: %d finished folds are kept.", n_finished)
@@ -108,12 +112,12 @@ def run_folds(
             continue
         done[number][index], fitted[number][index] = outcome.predictions, outcome.fitted
         if trial.store is not None:
-            trial.store.save_fold(trial.run.name, index, outcome.predictions)
+            trial.store.save_fold(trial.name, index, outcome.predictions)
         n_folds, seconds = len(trial.plan.folds), outcome.predictions.seconds
-        logger.log(level, "%s: fold %d of %d, %.1f s", _label(trial), index + 1, n_folds, seconds)
+        logger.log(level, "%s: fold %d of %d, %.1f s", trial.name, index + 1, n_folds, seconds)
     for trial, run in zip(trials, runs, strict=True):
         if not run.finished:
-            logger.warning("%s %s: %s", _label(trial), run.status, run.note)
+            logger.warning("%s %s: %s", trial.name, run.status, run.note)
     return [_joined(*each) if each[0].finished else each[0] for each in zip(runs, done, fitted, strict=True)]
 
 
@@ -136,10 +140,6 @@ def _outcomes(fits: Sequence[Fit], jobs: int, wanted: Callable[[Fit], bool]) -> 
 def _on_worker(fits: Sequence[Fit], device: str, turn: int) -> list[Placed]:
     with on_device(device, turn):
         return list(fit_together(fits))
-
-
-def _label(trial: Trial) -> str:
-    return trial.run.name
 
 
 def _joined(run: MethodRun, folds: dict[int, FoldPredictions], fitted: dict[int, Any]) -> MethodRun:

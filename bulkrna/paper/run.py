@@ -12,10 +12,11 @@ from sklearn.base import clone
 
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.evaluate import evaluate_cohort
-from bulkrna.evaluation.plan import CVPlan, plan_folds
+from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.record import config_of
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.store import CONFIG, RunStore
+from bulkrna.evaluation.targets import plan_targets
 from bulkrna.files import locked, write_csv
 from bulkrna.keywords import names, takes
 from bulkrna.methods.context import MethodContext
@@ -43,10 +44,9 @@ def run_experiments(options: ExperimentOptions) -> ExperimentResults:
     if options.labelled:
         raise InputError("--labelled does not apply to a config of experiments: run it without the config.")
     adata = read_cohort(options.data, **options.values_of(ReadOptions))
-    plan, folder = (
-        plan_folds(adata, options.target, options),
-        None if options.out is None else Path(options.out),
-    )
+    (plan, *others), folder = plan_targets(adata, options), None if options.out is None else Path(options.out)
+    if others:
+        raise InputError("A config of experiments takes one target: name one with --target.")
     groups = _groups_by_protocol(options, plan)
     context = MethodContext(plan.task, options, folder)
     context.check(plan.adata, plan.target.columns)
@@ -101,7 +101,9 @@ def _evaluate_protocols(
         subfolder = options.out and Path(options.out, "paper" if protocol == "paper" else "grouped")
         # The audit's refits hold out studies, so they would say the same under either protocol.
         checks: dict[str, Any] = {} if protocol == list(groups)[-1] else {"audit": False, "permutations": 0}
-        evaluations[protocol] = evaluate_cohort(adata, replace(options, out=subfolder, group=group, **checks))
+        (evaluations[protocol],) = evaluate_cohort(
+            adata, replace(options, out=subfolder, group=group, **checks)
+        )
     return evaluations
 
 

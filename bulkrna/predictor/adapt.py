@@ -14,7 +14,7 @@ from bulkrna.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.cohort.conditions import meets
 from bulkrna.cohort.donors import infer_donors
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.metadata import resolve_column
+from bulkrna.cohort.metadata import resolve_column, squash
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.units import UNIT_IS_GUESS
 from bulkrna.errors import InputError, some
@@ -26,8 +26,9 @@ from bulkrna.options import AdaptOptions, ReadOptions
 from bulkrna.predictor.conversion import as_linear_if_established
 from bulkrna.predictor.expression_model import limits_within_lab
 from bulkrna.predictor.labs import Lab
-from bulkrna.predictor.model import Model, load_model
+from bulkrna.predictor.model import Model, models_in
 from bulkrna.predictor.overlap import locate_genes
+from bulkrna.predictor.several import Models, one_or_several, options_for
 from bulkrna.predictor.stand_in import labelled_stand_in
 from bulkrna.predictor.storage import holds_model_of, read_about
 from bulkrna.reading import read_cohort
@@ -41,19 +42,37 @@ _LEAST_LIKENESS = 0.68
 
 
 @takes(AdaptOptions)
-def adapt(options: AdaptOptions) -> Model:
+def adapt(options: AdaptOptions) -> Model | Models:
     """Return a model that corrects the shift of a cohort's lab, unit or platform, learnt from its samples.
 
     The new model still answers each sample alone. Adapting it again starts afresh.
     """
-    model = options.model if isinstance(options.model, Model) else load_model(options.model)
+    models = models_in(options.model)
+    # Of several targets, the labels are for the one that has their column's name.
+    labelled = [
+        each for each in models if len(models) == 1 or squash(each.card.target) == squash(options.target)
+    ]
+    if options.target is not None and not labelled:
+        targets = some([each.card.target for each in models], 12)
+        raise InputError(f"--target must bear the name of one of the model's targets: {targets}.")
+    if options.out is not None:
+        _check_output(models, Path(options.out), options)
+    adata, adapted = read_cohort(options.data, **options.values_of(ReadOptions)), []
+    for model in models:
+        own = replace(options, target=options.target if labelled and model is labelled[0] else None)
+        adapted.append(_adapted(model, adata, options_for(model, models, own)))
+    result = one_or_several(adapted)
+    if options.out is not None:
+        result.save(options.out)
+        logger.info("Wrote %s.", options.out)
+    return result
+
+
+def _adapted(model: Model, adata: AnnData, options: AdaptOptions) -> Model:
     task = model.card.task_of_model.at(options.horizons)
     task.check_options(options)
     card = replace(model.card, adapted_on=None, task_settings=plain(task.settings()))
     model = replace(model, labs=(), card=card, estimator=task.prepare(model.estimator, for_scores=True))
-    if options.out is not None:
-        _check_output(model, Path(options.out), options)
-    adata = read_cohort(options.data, **options.values_of(ReadOptions))
     adata = as_linear_if_established(take_rows(adata, np.flatnonzero(meets(adata.obs, options.where))))
     group = options.group or model.donor_column_in(adata)
     target = _target_in(adata, model, options)
@@ -90,19 +109,17 @@ def adapt(options: AdaptOptions) -> Model:
     is_guess = bool(adata.uns.get(UNIT_IS_GUESS))
     card = replace(model.card, adapted_on=adapted_on, unit_is_guess=is_guess)
     model = replace(model, card=card, reference=reference, labs=tuple(labs), labelled_for_adapting=labelled)
-    model = replace(model, estimator=task.prepare(model.estimator, for_scores=False))
-    if options.out is not None:
-        model.save(options.out)
-        logger.info("Wrote %s.", options.out)
-    return model
+    return replace(model, estimator=task.prepare(model.estimator, for_scores=False))
 
 
-def _check_output(model: Model, out: Path, options: AdaptOptions) -> None:
+def _check_output(models: list[Model], out: Path, options: AdaptOptions) -> None:
+    target, method = ",".join(each.card.target for each in models), models[0].card.method
+
     def is_ours(path: Path) -> bool:
         adapted = (read_about(path) or {}).get("adapted_on")
-        return bool(adapted) and holds_model_of(path, model.card.target, model.card.method)
+        return bool(adapted) and holds_model_of(path, target, method)
 
-    what = f"an adapted model of {model.card.target} by {model.card.method}"
+    what = f"an adapted model of {target} by {method}"
     check_output(out, options.input_paths(), options.overwrite, what, is_ours)
 
 

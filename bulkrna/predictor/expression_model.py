@@ -1,5 +1,6 @@
 """What the training samples look like, to fill in missing genes and to notice strangers."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from bulkrna.adaptation.logs import needs_depth, to_logs
 from bulkrna.cohort.matrix import dense, take_rows
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.features.components import principal_axes
 from bulkrna.features.normaliser import Normaliser, per_million
@@ -187,9 +189,13 @@ def novelty_out_of_fold(adata: AnnData, folds: list, seed: int) -> np.ndarray:
     """Return each tested sample's `novelty` as its fold's training rows see it; NaN for the untested."""
     novelty_nm = np.full((adata.n_obs, 4), np.nan)
     for fold in folds:
-        train = np.sort(np.random.default_rng(seed).permutation(fold.train)[:_MOST_ROWS])
-        model = ExpressionModel(_NOVELTY_AXES, seed).fit(take_rows(adata, train))
-        tested = take_rows(adata, fold.test)
-        tested.X = dense(tested.X)
-        novelty_nm[fold.test] = model.novelty(*model.complete(tested))
+        key = ("novelty", fold.train.tobytes(), fold.test.tobytes(), seed)
+        novelty_nm[fold.test] = once([adata], key, partial(_novelty_of, adata, fold.train, fold.test, seed))
     return novelty_nm
+
+
+def _novelty_of(adata: AnnData, train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
+    train = np.sort(np.random.default_rng(seed).permutation(train)[:_MOST_ROWS])
+    model, tested = ExpressionModel(_NOVELTY_AXES, seed).fit(take_rows(adata, train)), take_rows(adata, test)
+    tested.X = dense(tested.X)
+    return model.novelty(*model.complete(tested))

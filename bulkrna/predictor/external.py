@@ -1,5 +1,6 @@
 """External validation: a saved model's predictions, scored and audited as a cross-validation's are."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -7,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkrna.cohort.donors import infer_donors
-from bulkrna.cohort.metadata import resolve_column, role_labels
-from bulkrna.errors import InputError
+from bulkrna.cohort.metadata import columns_named, resolve_column, role_labels, squash
+from bulkrna.errors import InputError, some
 from bulkrna.evaluation.acceleration import is_clock
 from bulkrna.evaluation.analyses import analyse
 from bulkrna.evaluation.audit.run import audit_run
@@ -28,11 +29,24 @@ _SEED = 0
 _TRAINING_DONORS = "training donors"
 
 
+def truth_columns(models: Sequence[Model], obs: pd.DataFrame, options: ValidateOptions) -> dict[str, str]:
+    """Pair the models' targets with the columns of `--target`: by their names or, failing that, in order."""
+    columns, targets = columns_named(obs, options.target, "--target"), [each.card.target for each in models]
+    named = {target: column for target in targets for column in columns if squash(column) == squash(target)}
+    unnamed = [column for column in columns if column not in named.values()]
+    if unnamed and len(columns) != len(targets):
+        raise InputError(
+            f"The model predicts {some(targets, 12)}, and it is not plain which is {unnamed[0]!r}: give "
+            "--target one column for each, in that order."
+        )
+    return named | dict(zip((target for target in targets if target not in named), unnamed, strict=False))
+
+
 def score_externally(
     model: Model, adata: AnnData, predicted: pd.DataFrame, options: ValidateOptions
 ) -> Evaluation:
     """Score the labelled samples of donors who are new to the model or, if none is, all with a warning."""
-    card, column = model.card, resolve_column(adata.obs, options.target, "--target")
+    card, column = model.card, resolve_column(adata.obs, str(options.target), "--target")
     labels = card.task_of_model.read_truth(adata.obs, column, options, model.estimator)
     if not labels.labelled.any():
         raise InputError(f"Target {column!r} holds no values: choose another --target.")

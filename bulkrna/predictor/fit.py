@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.provenance import Provenance
+from bulkrna.cohort.sharing import Memo, once
 from bulkrna.cohort.units import UNIT_IS_GUESS
 from bulkrna.devices import on_device
 from bulkrna.encoders.frozen import FrozenEncoder
@@ -27,7 +28,7 @@ from bulkrna.features.gene_lists import read_gene_sets
 from bulkrna.files import beside, check_output, starts_with, write_csv
 from bulkrna.findings import AdaptedScores, HeldOutScores
 from bulkrna.genes import match_genes
-from bulkrna.keywords import takes
+from bulkrna.keywords import as_tuple, takes
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.methods.spec import MethodSpec, read_specs
 from bulkrna.options import FitOptions, ReadOptions
@@ -38,6 +39,7 @@ from bulkrna.predictor.drivers import driver_genes, panel_genes
 from bulkrna.predictor.expression_model import ExpressionModel
 from bulkrna.predictor.model import Model
 from bulkrna.predictor.pathways import gene_set_effects
+from bulkrna.predictor.several import Models, each_of, one_or_several
 from bulkrna.predictor.storage import check_storable, holds_model_of
 from bulkrna.predictor.uncertainty import fit_uncertainty
 from bulkrna.reading import read_cohort
@@ -48,30 +50,53 @@ logger = logging.getLogger(__name__)
 
 
 @takes(FitOptions)
-def fit(options: FitOptions) -> Model:
-    """Cross-validate a method, then fit it on all labelled samples. The data is not changed."""
-    with on_device(options.device):
-        return _fit(options)
+def fit(options: FitOptions) -> Model | Models:
+    """Cross-validate a method, then fit it on all labelled samples. The data is not changed.
 
-
-def _fit(options: FitOptions) -> Model:
+    Several targets give `Models`, which holds each one's model by its name, and is saved as one file.
+    """
     spec = _spec_of(options.method)
     _check(options, spec)
     adata = as_linear_if_established(read_cohort(options.data, **options.values_of(ReadOptions)))
     if options.genes_of is not None:
         adata = _on_genes_of(adata, read_cohort(options.genes_of))
-    with cross_validation(adata, [spec], options, for_model=True) as result:
-        cohort, run, seed = result.cohort, result.runs[0], options.seed
-    if not run.finished:
-        raise InputError(f"{run.name} could not be fitted: {run.note}")
+    by_cohort: dict[int, list[Evaluation]] = {}
+    with cross_validation(adata, [spec], options, for_model=True) as results:
+        for result in results:
+            if not (run := result.runs[0]).finished:
+                raise InputError(f"{result.cohort.full_name(run.name)} could not be fitted: {run.note}")
+            by_cohort.setdefault(id(result.cohort.adata), []).append(result)
+    with on_device(options.device):
+        models = {each.card.target: each for alike in by_cohort.values() for each in _models(alike, options)}
+    model = one_or_several(models[result.cohort.target.name] for result in results)
+    if options.out is not None:
+        _save(model, Path(options.out))
+    return model
 
-    logger.info("Fitting %s on all %d samples.", run.name, cohort.adata.n_obs)
+
+def _models(results: list[Evaluation], options: FitOptions) -> list[Model]:
+    """Make the models of targets that label the same samples, and so share all that reads no label."""
+    shared = [results[0].cohort.adata] * results[0].runs[0].is_ours
+    with Memo(*shared).in_use():
+        estimators = [_fitted_on_all(result) for result in results]
+    # A new memo, so that the normalised table is let go.
+    with Memo(*shared).in_use():
+        return [_model(*pair, options) for pair in zip(results, estimators, strict=True)]
+
+
+def _fitted_on_all(result: Evaluation) -> Any:
+    cohort, run = result.cohort, result.runs[0]
+    logger.info("Fitting %s on all %d samples.", cohort.full_name(run.name), cohort.adata.n_obs)
     estimator = cohort.task.prepare(clone(run.estimator), for_scores=False)
-    estimator = fit_with_groups(estimator, cohort.adata, cohort.target.y, cohort.donors.codes)
+    return fit_with_groups(estimator, cohort.adata, cohort.target.y, cohort.donors.codes)
+
+
+def _model(result: Evaluation, estimator: Any, options: FitOptions) -> Model:
+    cohort, run, seed = result.cohort, result.runs[0], options.seed
     # A panel's model knows of its own genes alone, so that no other is ever asked for.
     panel = gene_scores_in(estimator)
     measured = cohort.adata if panel is None else cohort.adata[:, panel.genes_].copy()
-    expression = ExpressionModel(seed=seed).fit(measured)
+    expression = once([measured], "expression", lambda: ExpressionModel(seed=seed).fit(measured))
     intervals, limits, coverage = fit_uncertainty(result, measured, seed)
     encoders = [part.module() for part in estimator.get_params().values() if isinstance(part, FrozenEncoder)]
     if any(encoder.costly for encoder in encoders):
@@ -95,8 +120,6 @@ def _fit(options: FitOptions) -> Model:
     if options.gene_sets is not None and len(genes):
         sets = read_gene_sets(options.gene_sets)
         model.gene_sets = gene_set_effects(estimator, replace(cohort, adata=measured), expression, sets, seed)
-    if options.out is not None:
-        _save(model, Path(options.out))
     return model
 
 
@@ -118,10 +141,15 @@ def _check(options: FitOptions, spec: MethodSpec) -> None:
     if options.out is None:
         return
     given = options.input_paths(), options.overwrite
-    what = f"a model of {options.target} by {spec.name}"
-    check_output(options.out, *given, what, lambda path: holds_model_of(path, options.target, spec.name))
-    check_output(beside(options.out, "genes.csv"), *given, "from `fit`", starts_with(r"gene(,symbol,|\r?\n)"))
-    check_output(beside(options.out, "gene_sets.csv"), *given, "from `fit`", starts_with("gene_set,genes,"))
+    target = ",".join(as_tuple(options.target))
+    what = f"a model of {target} by {spec.name}"
+    check_output(options.out, *given, what, lambda path: holds_model_of(path, target, spec.name))
+    check_output(
+        beside(options.out, "genes.csv"), *given, "from `fit`", starts_with(r"(target,)?gene(,symbol,|\r?\n)")
+    )
+    check_output(
+        beside(options.out, "gene_sets.csv"), *given, "from `fit`", starts_with("(target,)?gene_set,genes,")
+    )
     ReportFiles.beside(options.out).check(*given)
     if hasattr(spec.method, "fit"):
         check_storable(spec.method)
@@ -186,7 +214,7 @@ def _by_metric(task: Task, by_study: pd.DataFrame | None) -> dict[str, list[floa
     }
 
 
-def _save(model: Model, path: Path) -> None:
+def _save(model: Model | Models, path: Path) -> None:
     from bulkrna.report.model import model_report  # imports matplotlib
     from bulkrna.report.write import write_report
 
@@ -197,4 +225,4 @@ def _save(model: Model, path: Path) -> None:
     else:
         write_csv(beside(path, "gene_sets.csv"), model.gene_sets)
     logger.info("Wrote %s and %s.", path, beside(path, "genes.csv"))
-    write_report(ReportFiles.beside(path), [model_report(model)])
+    write_report(ReportFiles.beside(path), list(map(model_report, each_of(model))))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,11 @@ from bulkrna.predictor.formula import formula_of
 from bulkrna.predictor.intervals import Intervals
 from bulkrna.predictor.labs import Lab, nearest_lab
 from bulkrna.predictor.overlap import Probe, check_overlap, lacks_most, locate_genes
+from bulkrna.predictor.several import EACH_MODEL, Models, each_of, one_or_several
 from bulkrna.predictor.shift import judge
 from bulkrna.predictor.stand_in import stand_in_reference
 from bulkrna.predictor.storage import read_model_file, write_model_file
+from bulkrna.predictor.storage.file import Contents
 from bulkrna.reading import read_cohort
 from bulkrna.report.wording.genes import formula_text
 from bulkrna.report.wording.model import model_summary, shift_warning
@@ -157,7 +159,7 @@ class Model:
         """Return a copy that is adapted to a cohort. The arguments are those of `bulkrna.adapt`."""
         from bulkrna.predictor.adapt import adapt  # which needs this module
 
-        return adapt(self, data, target, **options)
+        return cast(Model, adapt(self, data, target, **options))
 
     def answer(self, adata: AnnData) -> pd.DataFrame:
         """Return the method's bare predictions for samples on the training genes, filling in their gaps."""
@@ -184,13 +186,17 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model atomically, with the weights it needs."""
+        write_model_file(Path(path), *self.contents())
+
+    def contents(self) -> Contents:
+        """Return the three sections of its file."""
         parts = {name: getattr(self, name) for name in _PARTS}
         tables = {
             "provenance": self.provenance.state(),
             "labelled_for_adapting": self.labelled_for_adapting.state(),
             "genes": self.genes.to_dict("list"),
         }
-        write_model_file(Path(path), asdict(self.card), tables, parts)
+        return asdict(self.card), tables, parts
 
     def __repr__(self) -> str:
         return model_summary(self.card)
@@ -237,13 +243,24 @@ class Model:
         return table.assign(unusual=is_unusual(novelty_nm, limits) | lacking_n)
 
 
-def load_model(path: str | Path) -> Model:
-    """Open a saved model. No code in the file is run.
+def load_model(path: str | Path) -> Model | Models:
+    """Open a saved model, which is `Models` if it has several targets. No code in the file is run.
 
     Raises:
         InputError: If the file is not a model, is damaged, or was written by a newer release.
     """
-    about, tables, parts = read_model_file(Path(path))
+    contents = read_model_file(Path(path))
+    if EACH_MODEL not in contents[0]:
+        return _model_of(*contents)
+    return one_or_several(map(_model_of, *(section[EACH_MODEL] for section in contents)))
+
+
+def models_in(given: Any) -> list[Model]:
+    """Return each target's model, from a file or from what `fit` returned."""
+    return each_of(given if isinstance(given, Model | Models) else load_model(given))
+
+
+def _model_of(about: dict[str, Any], tables: dict[str, Any], parts: dict[str, Any]) -> Model:
     return Model(
         ModelCard(**about),
         **parts,

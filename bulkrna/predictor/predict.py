@@ -15,17 +15,20 @@ from bulkrna.files import beside, check_output, is_report, starts_with, write_cs
 from bulkrna.keywords import as_tuple, flag_of, takes
 from bulkrna.options import ApplyOptions, PredictOptions, ReadOptions, ValidateOptions
 from bulkrna.predictor.explanation import in_brief
-from bulkrna.predictor.model import Model, load_model
+from bulkrna.predictor.model import Model, models_in
+from bulkrna.predictor.several import options_for
 from bulkrna.reading import read_cohort
 from bulkrna.report.files import ReportFiles
+from bulkrna.tables import by_target
 
 if TYPE_CHECKING:
     from bulkrna.evaluation.result import Evaluation
+    from bulkrna.evaluation.several import Evaluations
 
 logger = logging.getLogger(__name__)
 
 # What `validate` writes beside the predictions, and how to recognise each.
-_BESIDE = {"scores.csv": starts_with(r"method,.*,weights,status,note\r?\n")}
+_BESIDE = {"scores.csv": starts_with(r"(target,)?method,.*,weights,status,note\r?\n")}
 _CONTRIBUTIONS = starts_with(r"sample,.*,level,contribution\r?\n")
 _EXPLANATIONS = {
     "explained.csv": _CONTRIBUTIONS,
@@ -36,14 +39,20 @@ _EXPLANATIONS = {
 
 @takes(PredictOptions)
 def predict(options: PredictOptions) -> pd.DataFrame:
-    """Return a row per sample: `sample`, `prediction`, `lower` and `upper` or `p_<class>`, and `unusual`."""
+    """Return a row per sample: `sample`, `prediction`, `lower` and `upper` or `p_<class>`, and `unusual`.
+
+    A model of several targets gives a row per target and sample, with a first column `target`.
+    """
     if options.key_added is not None and not isinstance(options.data, AnnData):
         raise InputError("key_added needs an AnnData to add to: pass one, or use the table returned.")
-    _, _, table = _predict(options)
-    if (key := options.key_added) is not None:
+    models, adata = _opened(options)
+    tables = _predictions(models, adata, options)
+    for target, table in tables.items() if options.key_added is not None else ():
+        key = options.key_added if len(tables) == 1 else f"{options.key_added}_{target}"
         for column, values in table.set_index("sample").items():
             name = key if column == "prediction" else f"{key}_{column}"
             options.data.obs[name] = values.reindex(options.data.obs_names.str.strip()).to_numpy()
+    table = _joined(tables)
     if options.out is not None:
         write_csv(options.out, table)
         for ending in _BESIDE:  # they would pass for the scores of these predictions
@@ -53,40 +62,71 @@ def predict(options: PredictOptions) -> pd.DataFrame:
 
 
 @takes(ValidateOptions)
-def validate(options: ValidateOptions) -> "Evaluation":
+def validate(options: ValidateOptions) -> "Evaluation | Evaluations":
     """Score a model on a cohort whose `target` is known. Donors that it was trained on are left out."""
-    from bulkrna.predictor.external import score_externally  # plain predictions need not import the methods
+    # Plain predictions need not import the methods.
+    from bulkrna.evaluation.several import one_or_several
+    from bulkrna.predictor.external import score_externally, truth_columns
 
-    model, adata, table = _predict(options)
-    result, out = score_externally(model, adata, table, options), options.out
+    models, adata = _opened(options)
+    columns = truth_columns(models, adata.obs, options)
+    tables, results, out = _predictions(models, adata, options), [], options.out
+    for model in models:
+        if (target := model.card.target) in columns:
+            own = options_for(model, models, replace(options, target=columns[target]))
+            results.append(result := score_externally(model, adata, tables[target], own))
+            if result.acceleration is not None:
+                tables[target] = tables[target].merge(
+                    result.acceleration[["sample", "acceleration"]], how="left"
+                )
     if out is not None:
         from bulkrna.report.evaluation import report_of  # imports matplotlib
         from bulkrna.report.write import write_report
 
-        if result.acceleration is not None:
-            table = table.merge(result.acceleration[["sample", "acceleration"]], how="left")
-        write_csv(out, table)
-        write_csv(beside(out, "scores.csv"), result.scores)
+        write_csv(out, _joined(tables))
+        write_csv(beside(out, "scores.csv"), one_or_several(results).scores)
         logger.info("Wrote %s and %s.", out, beside(out, "scores.csv"))
-        write_report(ReportFiles.beside(out), [report_of(result)])
-    return result
+        write_report(ReportFiles.beside(out), list(map(report_of, results)))
+    return one_or_several(results)
 
 
-def _predict(options: ApplyOptions) -> tuple[Model, AnnData, pd.DataFrame]:
+def _opened(options: ApplyOptions) -> tuple[list[Model], AnnData]:
+    """Return each target's model, set to give the columns that are wanted, and the cohort."""
     if options.out is not None:
         _check_outputs(Path(options.out), options)
-    model = options.model if isinstance(options.model, Model) else load_model(options.model)
-    logger.info(model)
-    task = model.card.task_of_model
-    task.check_options(options)
-    estimator = task.at(options.horizons).prepare(model.estimator, isinstance(options, ValidateOptions))
-    model = replace(model, estimator=estimator)
-    adata = read_cohort(options.data, **options.values_of(ReadOptions))
+    models, prepared = models_in(options.model), []
+    if len(models) > 1 and (options.explain or options.gene_sets is not None):
+        raise InputError(
+            "--explain takes a model of one target: in Python, use `model[TARGET].explain(data)`."
+        )
+    for model in models:
+        logger.info(model)
+        task, own = model.card.task_of_model, options_for(model, models, options)
+        task.check_options(own)
+        estimator = task.at(own.horizons).prepare(model.estimator, isinstance(options, ValidateOptions))
+        prepared.append(replace(model, estimator=estimator))
+    return prepared, read_cohort(options.data, **options.values_of(ReadOptions))
+
+
+def _predictions(models: list[Model], adata: AnnData, options: ApplyOptions) -> dict[str, pd.DataFrame]:
+    tables = {}
     with on_device(options.device):
-        table = model.predict(adata, _adapt_command(options))
-    if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
-        logger.warning("%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs)
-    return model, adata, _explained(model, adata, table, options)
+        for model in models:
+            table = model.predict(adata, _adapt_command(options))
+            if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
+                logger.warning(
+                    "%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs
+                )
+            tables[model.card.target] = _explained(model, adata, table, options)
+    return tables
+
+
+def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    table = by_target(tables)
+    last = table.columns.intersection(["unusual", "acceleration"]).sort_values(ascending=False)
+    return table[[*table.columns.drop(last), *last]]
 
 
 def _explained(model: Model, adata: AnnData, table: pd.DataFrame, options: ApplyOptions) -> pd.DataFrame:
@@ -127,7 +167,7 @@ def _adapt_command(options: ApplyOptions) -> str:
 
 def _check_outputs(out: Path, options: ApplyOptions) -> None:
     # A column that the user has added makes the file theirs.
-    holds_predictions = starts_with(r"sample,prediction,.*\bunusual(,acceleration)?\r?\n")
+    holds_predictions = starts_with(r"(target,)?sample,prediction,.*\bunusual(,acceleration)?\r?\n")
     check_output(out, options.input_paths(), options.overwrite, "earlier predictions", holds_predictions)
     for ending, is_ours in (_BESIDE | _EXPLANATIONS).items():
         check_output(beside(out, ending), options.input_paths(), options.overwrite, "from `predict`", is_ours)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.cohort.metadata import CONFOUNDER_ROLES, as_labels, find_columns
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.splits import Split, stratified_splits
 from bulkrna.evaluation.audit.matrix_measures import matrix_measures
 from bulkrna.evaluation.plan import NAMES_FOLDS, CVPlan, LabelledCohort
@@ -57,7 +58,7 @@ def screen_confounders(cohort: LabelledCohort, run: MethodRun, seed: int) -> Con
             )
     screened.sort(key=lambda pair: (not pair[0].notable, -pair[0].alone))
 
-    usual = {column for role in CONFOUNDER_ROLES for column in find_columns(cohort.adata.obs, role)}
+    usual = {column for role in CONFOUNDER_ROLES for column in find_columns(cohort.sheet, role)}
     confounders = []
     for rank, (found, labels) in enumerate(screened):
         if (found.notable and rank < _MOST_EXAMINED) or (found.source == "column" and found.name in usual):
@@ -73,7 +74,7 @@ def screen_confounders(cohort: LabelledCohort, run: MethodRun, seed: int) -> Con
 
 def _candidates(cohort: LabelledCohort) -> Iterator[tuple[str, Any, list[pd.Series]]]:
     """Yield each thing that varies, with its source and the ways in which it could group the samples."""
-    obs = cohort.adata.obs
+    obs = cohort.sheet
     given_folds = cohort.fold_column if isinstance(cohort, CVPlan) and not cohort.held_out else None
     inferred = [source.column for source in cohort.donors.sources if source.pattern is None]
     for column in obs.columns.difference([*cohort.donors.columns, *inferred, given_folds], sort=False):
@@ -84,7 +85,7 @@ def _candidates(cohort: LabelledCohort) -> Iterator[tuple[str, Any, list[pd.Seri
             yield column, "blanks", [labels.isna().map({True: "blank", False: "filled in"})]
         if labels.count() >= FEWEST_SAMPLES_TO_SCORE and (groupings := _groupings(labels)):
             yield column, "column", groupings
-    for name, values in matrix_measures(cohort.adata).items():
+    for name, values in once([cohort.adata], "measures", lambda: matrix_measures(cohort.adata)).items():
         if values.std() > 1e-4 * abs(values.mean()):
             yield str(name), "matrix", [_bands(values)]
 

@@ -37,7 +37,7 @@ def permutation_test(
     cohort: LabelledCohort, run: MethodRun, n_permutations: int, seed: int, store: RunStore | None, jobs: int
 ) -> PermutationTest:
     """Score the method on shuffled labels. It is fitted again each time, unless it is a saved model."""
-    obs, lead, column = cohort.adata.obs, cohort.lead_metric, _finest_study_column(cohort)
+    obs, lead, column = cohort.sheet, cohort.lead_metric, _finest_study_column(cohort)
     studies = as_labels(obs[column]).fillna("").to_numpy() if column else np.zeros(len(obs))
     rng, shuffles = np.random.default_rng(seed), []
     for _ in range(n_permutations):
@@ -69,7 +69,7 @@ def _with_own_folds(plan: CVPlan, seed: int) -> CVPlan:
 
 def _finest_study_column(cohort: LabelledCohort) -> str | None:
     """A lab's studies may differ in their labels too. A column with a value for each person is no study."""
-    obs = cohort.adata.obs
+    obs = cohort.sheet
     named = [cohort.adata.uns["study"]] if cohort.options.study else find_columns(obs, "study")
     sizes = {column: as_labels(obs[column]).nunique() for column in filter(None, named)}
     usable = [column for column, size in sizes.items() if 1 < size <= cohort.donors.count / 3]

@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from bulkrna.cohort.matrix import dense
 from bulkrna.cohort.metadata import as_labels, find_column
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.genes import match_genes
 
@@ -27,7 +28,7 @@ def sex_mismatches(adata: AnnData, recorded: pd.Series | None = None) -> pd.Data
     male_n, female_n = sex_n == "male", sex_n == "female"
     if min(male_n.sum(), female_n.sum()) < 3:
         return None
-    xist, *y_genes = match_genes(adata.var_names, ["XIST", *_Y_GENES])
+    xist, *y_genes = once([adata], "sex genes", lambda: match_genes(adata.var_names, ["XIST", *_Y_GENES]))
     y_genes = [column for column in y_genes if column >= 0]
     if not y_genes:
         return None

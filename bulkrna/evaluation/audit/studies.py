@@ -1,6 +1,7 @@
 """The same method with whole studies held out, which is what a new lab would see."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,6 @@ from bulkrna.evaluation.calls import failed_threshold, recalls
 from bulkrna.evaluation.folds import given_folds
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.runner import MethodRun, Trial, run_folds
-from bulkrna.evaluation.store import RunStore
 from bulkrna.evaluation.summary import FEWEST_SAMPLES_TO_SCORE, scores_within
 from bulkrna.findings import AdaptedScores, HeldOutScores, StudiesNotRefitted
 from bulkrna.options import PlanOptions
@@ -31,19 +31,36 @@ class StudyRefit:
     run: MethodRun
 
 
-def hold_out_studies(
-    plan: CVPlan, run: MethodRun, store: RunStore | None, jobs: int
+def refit_on_studies(trials: Sequence[Trial], jobs: int) -> list[StudyRefit | None]:
+    """Run each method again with studies held out, unless its plan does that already, or none can."""
+    again = {}
+    for index, trial in enumerate(trials):
+        plan, studies = trial.plan, trial.plan.studies
+        if (
+            studies is None
+            or _keeps_whole(plan, studies)
+            or not (by_study := plan_by_study(plan, studies)).folds
+        ):
+            continue
+        logger.info("Audit: fitting %s with each %s held out.", trial.name, studies.name)
+        again[index] = Trial(by_study, trial.run.again("held-out studies"), trial.store)
+    runs = dict(zip(again, run_folds(list(again.values()), jobs, progress=""), strict=True))
+    return [
+        StudyRefit(again[index].plan, runs[index]) if index in again else None for index in range(len(trials))
+    ]
+
+
+def held_out_studies(
+    plan: CVPlan, run: MethodRun, refit: StudyRefit | None
 ) -> tuple[list[object], StudyRefit | None]:
-    """Refit a method with studies held out, unless the plan does that already, and say what came of it."""
+    """Say what came of `refit_on_studies`, and return the refit if it could be scored."""
     studies = plan.studies
     adapted = _with_and_without_adapting(plan, run.name, run.scored)
     if studies is None or _keeps_whole(plan, studies):
         return adapted if plan.held_out else [StudiesNotRefitted(kept_whole=studies is not None)], None
-    by_study = plan_by_study(plan, studies)
-    if not by_study.folds:
+    if refit is None:
         return [StudiesNotRefitted()], None
-    logger.info("Audit: fitting %s with each %s held out.", run.name, studies.name)
-    (refitted,) = run_folds([Trial(by_study, run.again("held-out studies"), store)], jobs, progress="")
+    by_study, refitted = refit.plan, refit.run
     if not refitted.finished:
         return [StudiesNotRefitted(failure=refitted.note)], None
     scores = scores_within(by_study, refitted.scored, studies.to_numpy())
@@ -55,7 +72,7 @@ def hold_out_studies(
         plan, replace(refitted, spec=run.spec), studies.to_numpy(), recalls(plan, run.scored)
     )
     adapted = _with_and_without_adapting(by_study, run.name, refitted.scored)
-    return [found, *missed, *adapted], StudyRefit(by_study, refitted)
+    return [found, *missed, *adapted], refit
 
 
 def plan_by_study(plan: CVPlan, studies: pd.Series) -> CVPlan:
