@@ -8,6 +8,7 @@ import anndata
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.metrics import r2_score, roc_auc_score
 
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.evaluation.plan import CVPlan, plan_folds
@@ -15,6 +16,7 @@ from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.options import PlanOptions
 from bulkrna.tasks import predict_table
 
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "cohorts"
 COHORTS = (
     "age_blood",
     "age_tcga_large",
@@ -27,10 +29,8 @@ COHORTS = (
 
 
 def add_cohort_arguments(parser: argparse.ArgumentParser) -> None:
-    beside_checkout = Path(__file__).resolve().parents[2] / "shared" / "cohorts"
-    parser.add_argument("--data", type=Path, default=beside_checkout, help="the folder of h5ad files")
+    parser.add_argument("--data", type=Path, default=SHARED, help="the folder of h5ad files")
     parser.add_argument("--cohorts", nargs="+", default=COHORTS, choices=COHORTS)
-    parser.add_argument("--weights", default="bundled")
 
 
 def read_design(folder: Path, cohort: str, folds: str = "fold") -> CVPlan:
@@ -56,3 +56,23 @@ def score_folds(design: CVPlan, tables: list[pd.DataFrame]) -> dict[str, float]:
     if design.held_out is None:
         return task.score(np.concatenate(truths), pd.concat(tables))
     return pd.DataFrame(map(task.score, truths, tables)).mean().to_dict()
+
+
+def within_studies(predictions: pd.DataFrame, study: pd.Series | None) -> float:
+    """The mean of the studies' AUROCs, or R² after truth and prediction are centred in each study.
+
+    Without studies, or with one, it is the plain pooled score.
+    """
+    study_n = np.zeros(len(predictions)) if study is None else study[predictions["sample"]].to_numpy()
+    by_study = predictions.groupby(study_n)
+    if not any(column.startswith("p_") for column in predictions):
+        columns = ["truth", "prediction"]
+        means = by_study[columns].transform("mean") if len(by_study) > 1 else 0
+        return r2_score(*(predictions[columns] - means).to_numpy().T)
+    return np.mean(
+        [
+            np.mean([roc_auc_score(rows["truth"] == name, rows[f"p_{name}"]) for name in set(rows["truth"])])
+            for _, rows in by_study
+            if rows["truth"].nunique() > 1
+        ]
+    )

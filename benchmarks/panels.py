@@ -11,26 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from sklearn.metrics import r2_score, roc_auc_score
+from folds import within_studies
 
 import bulkrna
 
 QUICKLY = {"audit": False, "report": False}
-
-
-def within_studies(predictions: pd.DataFrame, study: pd.Series) -> float:
-    """The mean of the studies' AUROCs, or R² after truth and prediction are centred in each study."""
-    by_study = predictions.groupby(study[predictions["sample"]].to_numpy())
-    if not any(column.startswith("p_") for column in predictions):
-        columns = ["truth", "prediction"]
-        return r2_score(*(predictions[columns] - by_study[columns].transform("mean")).to_numpy().T)
-    return np.mean(
-        [
-            np.mean([roc_auc_score(rows["truth"] == name, rows[f"p_{name}"]) for name in set(rows["truth"])])
-            for _, rows in by_study
-            if rows["truth"].nunique() > 1
-        ]
-    )
 
 
 def on_fixed_folds(adata: AnnData, size: int) -> float:

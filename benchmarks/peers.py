@@ -31,14 +31,14 @@ STOCK = "stock_elastic_net"
 PEERS = ("geneicl", "elastic_net", "xgboost")
 
 
-def cross_validate(name: str, weights: str, design: CVPlan, clock: Callable[[], float]) -> dict[str, float]:
+def cross_validate(name: str, design: CVPlan, clock: Callable[[], float]) -> dict[str, float]:
     task = design.task.name
     if name == "geneicl":
         method = geneicl_method(task == "regression")
     elif name == STOCK and task == "regression":
         method = Method([("genes", Normaliser()), ("head", DonorTuned(ElasticNetCV()))])
     else:
-        method = make_method("elastic_net" if name == STOCK else name, task, weights=weights)
+        method = make_method("elastic_net" if name == STOCK else name, task)
     started = clock()
     tables = predict_folds(method, design)
     seconds, metric = clock() - started, design.task.metrics[0].key
@@ -55,12 +55,12 @@ def main() -> None:
 
     results: dict[str, dict[str, dict[str, float]]] = {}
     for name in ("stack", *args.peers):
-        cross_validate(name, args.weights, plan_folds(simulate(40, 50), "age", PlanOptions(folds=2)), clock)
+        cross_validate(name, plan_folds(simulate(40, 50), "age", PlanOptions(folds=2)), clock)
         results[name] = {}
         for cohort in args.cohorts:
             design = read_design(args.data, cohort)
             if name != "geneicl" or design.adata.n_obs <= MOST_SAMPLES:
-                results[name][cohort] = cross_validate(name, args.weights, design, clock)
+                results[name][cohort] = cross_validate(name, design, clock)
                 print(name, cohort, results[name][cohort], flush=True)
 
     def seconds(name: str, cohorts: Any) -> float:
@@ -72,7 +72,16 @@ def main() -> None:
         if results[peer]
     }
     totals = {name: round(seconds(name, cohorts), 1) for name, cohorts in results.items()}
-    summary = {"ratio": ratios.get("geneicl"), "ratios": ratios, "seconds": totals, "weights": args.weights}
+    by_cohort = {
+        cohort: round(seconds("geneicl", [cohort]) / seconds("stack", [cohort]), 2)
+        for cohort in results.get("geneicl", ())
+    }
+    summary = {
+        "ratio": ratios.get("geneicl"),
+        "ratio_by_cohort": by_cohort,
+        "ratios": ratios,
+        "seconds": totals,
+    }
     print(json.dumps(summary | {"threads": torch.get_num_threads(), "cohorts": results}))
 
 

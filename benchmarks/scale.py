@@ -18,13 +18,11 @@ from pathlib import Path
 from typing import Any
 
 import anndata
-import torch
 from folds import predict_folds, score_folds
 
 from bulkrna.cohort.simulation import simulate
 from bulkrna.evaluation.plan import plan_folds
 from bulkrna.methods.spec import make_method
-from bulkrna.networks.hardware import best_device
 from bulkrna.options import PlanOptions
 
 FOLDS = 5
@@ -78,8 +76,7 @@ def main() -> None:
                 results[n_samples][name] = in_new_process(measure, name, path, n_folds, n_compared, args)
                 print(n_samples, name, results[n_samples][name], flush=True)
     setting = {"data": "simulated", "genes": args.genes, "target": args.target, "weights": args.weights}
-    machine = {"device": best_device().type, "threads": torch.get_num_threads()}
-    print(json.dumps(setting | machine | {"compared_folds": n_compared, "samples": results}))
+    print(json.dumps(setting | {"compared_folds": n_compared, "samples": results}))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ COHORTS = ("age_blood", "age_tcga_large", "age_tcga_paired", "ibd_rectum", "tb_b
 HAS_PEERS = all(map(find_spec, ("geneicl", "performer_pytorch", "torch_geometric")))
 # Appended to a command that holds the key.
 SHORTENED = {
-    "ablation.py": "--data cohorts --cohorts age_blood tb_blood",
+    "ablation.py": "--data cohorts --cohorts age_blood",
     "archs4.py": "--n-samples 200 --n-aged 20",
     "bulkformer.py": "--genes 200 --width 64 --blocks 3 --layers 1",
     "bulkformer_imputation.py": "--data cohorts/age_blood.h5ad",
@@ -38,6 +38,7 @@ SHORTENED = {
     "streaming.py": "--thousands 1 --genes 20",
     "tabflex.py": "--rows 1000 2000 --columns 30",
     "timings.py": "--samples 40 --genes 400 --only simulate ridge",
+    "wide.py": "--data cohorts --cohorts age_blood tb_blood",
     "configs/paper/": "--folds 2 --methods tabpfn,ridge,tabpfn_by_tissue",
 }
 
