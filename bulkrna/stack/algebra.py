@@ -15,6 +15,11 @@ _SPARE_COMPONENTS = 6
 def product(a_mk: np.ndarray, b_kn: np.ndarray) -> np.ndarray:
     """Return `a @ b`. Neither is copied if it is stored in one piece, transposed or not."""
     (b, flip_b), (a, flip_a) = _transposed(b_kn), _transposed(a_mk)
+    # The general routine first repacks both matrices, which for one row or column is most of the work.
+    if len(a_mk) == 1:
+        return blas.sgemv(1, b, a_mk[0], trans=flip_b)[None]
+    if b_kn.shape[1] == 1:
+        return blas.sgemv(1, a, b_kn[:, 0], trans=not flip_a)[:, None]
     return blas.sgemm(1, b, a, trans_a=flip_b, trans_b=flip_a).T
 
 

@@ -24,7 +24,7 @@ class View(NamedTuple):
     """Samples as the experts read them.
 
     Attributes:
-        z_ng: Standardised, softly bounded expression, without the stratum's mean.
+        z_ng: Standardised, softly bounded and unskewed expression, without the stratum's mean.
         member_ns: How far each sample belongs to each training stratum. Rows sum to one.
         foreign_n: From zero, for a sample like those in training, to one for another lab's.
     """
@@ -68,14 +68,16 @@ class Harmoniser(BaseEstimator):
         one_n = np.ones(len(x_ng), dtype=np.float32)
         member_ns = self.recogniser_.fit_transform(x_ng, code_n) if self.recogniser_ else one_n[:, None]
 
-        distance_n, sums_mg = np.empty_like(one_n), np.zeros((2, x_ng.shape[1]))
+        distance_n, sums_mg = np.empty_like(one_n), np.zeros((4, x_ng.shape[1]))
         for rows in row_runs(x_ng, CACHED_VALUES):
             z_ng = self._within(x_ng[rows], member_ns[rows], None if missing_ng is None else missing_ng[rows])
             distance_n[rows] = np.sqrt(mean_squares(z_ng, axis=1))
             z_ng = np.tanh(z_ng / self.soft_bound_, out=x_ng[rows])
-            sums_mg += [z_ng.sum(axis=0), len(z_ng) * mean_squares(z_ng, axis=0)]
-        self.centre_, square_g = (sums_mg / len(x_ng)).astype(np.float32)
-        self.scale_ = np.sqrt(np.maximum(square_g - self.centre_**2, 0)) + 0.01
+            square_ng = z_ng * z_ng
+            sums_mg += [
+                power_ng.sum(axis=0) for power_ng in (z_ng, square_ng, square_ng * z_ng, square_ng**2)
+            ]
+        self._fit_shape(*sums_mg / len(x_ng), len(x_ng))
         self.typical_distance_ = float(np.median(distance_n)) + 1e-6
         limit_s = [np.quantile(distance_n[code_n == code], 0.97) for code in range(len(self.means_))]
         self.limits_ = np.outer(np.maximum(limit_s, 1), [_FAMILIAR, _FOREIGN]).astype(np.float32)
@@ -125,6 +127,18 @@ class Harmoniser(BaseEstimator):
         )
         self.trends_, self.differences_ = basis_gk[:, :n_trends].copy(), basis_gk[:, n_trends:].copy()
 
+    def _fit_shape(
+        self, m1_g: np.ndarray, m2_g: np.ndarray, m3_g: np.ndarray, m4_g: np.ndarray, n: int
+    ) -> None:
+        """From the bounded genes' four moments, bend each against whatever skew is beyond chance."""
+        spread_g = np.sqrt(np.maximum(m2_g - m1_g**2, 1e-4))
+        skew_g, chance = (m3_g - m1_g * (3 * m2_g - 2 * m1_g**2)) / spread_g**3, 2 * np.sqrt(6 / n)
+        # Up to a half, the bent values keep their order.
+        bend_g = np.clip((skew_g - skew_g.clip(-chance, chance)) / (4 * spread_g), -0.5, 0.5)
+        centre_g, square_g = m1_g - bend_g * m2_g, m2_g - 2 * bend_g * m3_g + bend_g**2 * m4_g
+        scale_g = np.sqrt(np.maximum(square_g - centre_g**2, 0)) + 0.01
+        self.bend_, self.centre_, self.scale_ = np.array([bend_g, centre_g, scale_g], dtype=np.float32)
+
     def _level(self, x_ng: np.ndarray) -> None:
         if self.levelled_:
             for rows in row_runs(x_ng, CACHED_VALUES):
@@ -139,8 +153,11 @@ class Harmoniser(BaseEstimator):
         return _without(z_ng, self.trends_)
 
     def _standardised(self, bounded_ng: np.ndarray) -> np.ndarray:
-        bounded_ng -= self.centre_
-        bounded_ng /= self.scale_
+        for rows in row_runs(bounded_ng, CACHED_VALUES):
+            part_ng = bounded_ng[rows]
+            part_ng *= 1 - self.bend_ * part_ng
+            part_ng -= self.centre_
+            part_ng /= self.scale_
         return bounded_ng
 
 

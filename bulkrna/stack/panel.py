@@ -19,7 +19,7 @@ _SHARED_ERROR = 0.5
 _PENALTIES = np.array([0.03, 0.1, 0.3, 1, 3])
 _LIKELIEST_PENALTY = 0.2
 _PENALTY_ROWS = 1000
-_COMMON_COMPONENTS = 10
+_COMMON_COMPONENTS, _GENES_FOR_COMPONENTS = 10, 2500
 _PROBES = 128
 # Samples times genes in one kernel. The genes beyond are the lightest.
 _MOST_VALUES = 3 * 10**7
@@ -52,8 +52,9 @@ class Panel:
         self._z_ng, self._log_spread_g, self._fixed_nf = z_ng, np.log(spread_g), fixed_nf
         self._member_ns, self._y_nc, self._seed = fixed_nf[:, :n_strata], target.y_nc, seed
         self._donor_n = donor_n
+        some_ng = np.ascontiguousarray(z_ng[:, :: max(1, z_ng.shape[1] // _GENES_FOR_COMPONENTS)])
         _, common_nk = leading_eigenpairs(
-            lambda basis_nk: product(z_ng, product(basis_nk.T, z_ng).T),
+            lambda basis_nk: product(some_ng, product(basis_nk.T, some_ng).T),
             len(z_ng),
             int(np.clip(min(z_ng.shape) // 5, 1, _COMMON_COMPONENTS)),
             seed,

@@ -21,7 +21,8 @@ def normal(*shape, seed=0):
 @pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda x: x[::-1]])
 def test_products_equal_numpys_in_any_layout(layout):
     a, b = layout(normal(7, 30)), layout(normal(30, 4, seed=1))
-    np.testing.assert_allclose(product(a, b), a @ b, atol=1e-5)
+    for left, right in (a, b), (a[:1], b), (a, b[:, :1]):
+        np.testing.assert_allclose(product(left, right), left @ right, atol=1e-5)
     np.testing.assert_allclose(gram(a), a @ a.T, atol=1e-5)
 
 

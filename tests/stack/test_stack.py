@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
@@ -15,6 +15,8 @@ from bulkrna.methods.calibrated import Calibrated
 from bulkrna.methods.spec import make_method
 from bulkrna.stack import StackClassifier, StackRegressor, stack, training
 from bulkrna.stack.covariates import Covariates
+from bulkrna.stack.harmoniser import Harmoniser
+from bulkrna.stack.strata import Strata
 
 TARGETS = {"regression": "age", "classification": "diagnosis"}
 
@@ -177,6 +179,14 @@ def test_twenty_odd_samples_still_give_a_strong_signal(odd, groups):
     assert r2_score(y[20:], fit("regression", x[:20], y[:20], groups).predict(x[20:])) > 0.7
     said = fit("classification", x[:20], y[:20] > 0, groups).predict(x[20:])
     assert balanced_accuracy_score(y[20:] > 0, said) > 0.9
+
+
+def test_skewed_genes_keep_their_order_and_lose_much_of_their_skew():
+    x = np.exp(np.random.default_rng(0).normal(size=(2000, 3))).astype(np.float32)
+    z = Harmoniser().fit_transform(x.copy(), None, Strata(np.zeros(len(x), dtype=int))).z_ng
+    assert np.all(np.diff(z[np.argsort(x[:, 0]), 0]) > -1e-6)
+    assert np.all(stats.skew(z) < 0.7 * stats.skew(np.tanh(stats.zscore(x) / 2)))
+    np.testing.assert_allclose([z.mean(axis=0), z.std(axis=0)], [[0] * 3, [1] * 3], atol=0.05)
 
 
 def test_with_nothing_to_learn_it_predicts_the_average():
