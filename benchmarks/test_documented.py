@@ -30,6 +30,7 @@ SHORTENED = {
     "leaks.py": "--cohorts cohorts --methods ridge --seeds 1",
     "leaks.py margin": "--cases age_blood",
     "encoders.py": "--cohorts cohorts --only age_blood --objectives mgm --labels 20",
+    "panels.py": "--cohorts cohorts --only age_blood",
     "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
     "predictor.py": "--cohorts cohorts --method ridge",
     "pretrain.py": "--genes 50 --steps 2 --epochs 2",
@@ -62,6 +63,8 @@ def stand_ins(tmp_path):
         {"cohort": COHORTS, "peer": "ridge", "r2": 0.5, "auroc": 0.5, "balanced_accuracy": 0.5}
     )
     scores.to_csv(folder / "peers.tsv", sep="\t", index=False)
+    (folder / "wide").symlink_to(".")
+    scores[["cohort"]].assign(lasso_10=0.5).to_csv(folder / "panels.tsv", sep="\t", index=False)
     return tmp_path
 
 

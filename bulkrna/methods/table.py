@@ -34,6 +34,7 @@ from bulkrna.methods.by_task import Builder, ByTask, numbers_or_classes
 from bulkrna.methods.context import MethodContext
 from bulkrna.methods.ensemble import Ensemble
 from bulkrna.methods.hierarchy import Hierarchy
+from bulkrna.methods.panel import PanelMethod
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.subgroups import BySubgroup
 from bulkrna.panel.selection import SIZES, Panel
@@ -201,7 +202,9 @@ def _joined(features: Callable[[MethodContext], Steps], head: str) -> Builder:
 
 
 def _panel(size: int) -> Builder:
-    return _joined(lambda s: [("panel", Panel(s.task.name, size, *s.panel_choices, s.seed))], "ridge")
+    return lambda s: PanelMethod(
+        [("panel", Panel(s.task.name, size, *s.panel_choices, s.seed)), ("head", HEADS["ridge"](s))]
+    )
 
 
 def _wrapped(method: str, strategy: str) -> Builder:

@@ -62,6 +62,10 @@ class Panel(GeneScores):
         return self
 
     def fit_transform(self, X: Any, y: Any, groups: Any = None) -> np.ndarray:  # type: ignore[override]
+        return self.cross_fit(X, y, groups)[0]
+
+    def cross_fit(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Fit, and return the training samples' scores: those to fit a head on, and the purely held-out."""
         adata, y = as_anndata(X), np.asarray(y)
         donor_n = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
         drawn = np.sort(np.random.default_rng(self.seed).permutation(len(y))[:_MOST_ROWS])
@@ -75,14 +79,14 @@ class Panel(GeneScores):
             return search, search.choose(self.size, candidates.allowed_g, candidates.forced)
 
         self._keep(adata, candidates, *search_on(np.arange(len(drawn))))
-        score_nk = self.transform(adata)
+        own_nk = self.transform(adata)
+        held_out_nk = own_nk.copy()
         for train, test in stratified_splits(y[drawn], donor_n[drawn], _INNER_FOLDS, self.seed):
             if len(train) > 2:
                 search, chosen = search_on(train)
                 log_nm = candidates.log_ng[:, chosen]
-                held_out_nk = (log_nm[test] - log_nm.mean(axis=0)) @ search.weights(chosen)
-                score_nk[drawn[test]] += (1 - _OWN_SHARE) * (held_out_nk - score_nk[drawn[test]])
-        return score_nk
+                held_out_nk[drawn[test]] = (log_nm[test] - log_nm.mean(axis=0)) @ search.weights(chosen)
+        return held_out_nk + _OWN_SHARE * (own_nk - held_out_nk), held_out_nk
 
     def _signal(self, y: np.ndarray) -> np.ndarray:
         number_nk = task_named(self.task).as_numbers(y)

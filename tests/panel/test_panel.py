@@ -46,7 +46,7 @@ def test_cycles_are_recognised_and_refused_until_adapted(diagnostic, planted):
     with pytest.raises(bulkrna.InputError, match=r"ct cannot be converted.*adapt"):
         bulkrna.predict(diagnostic, cycles)
     adapted = bulkrna.predict(diagnostic.adapt(cycles), cycles)
-    assert np.abs(adapted["p_ill"] - diagnostic.predict(planted)["p_ill"]).mean() < 0.05
+    assert np.std(logit(adapted["p_ill"]) - logit(diagnostic.predict(planted)["p_ill"])) < 0.05
 
 
 def test_a_panel_trained_on_cycles_has_a_formula_in_cycles(planted):
@@ -79,6 +79,13 @@ def test_every_task_gets_a_panel_whose_explanations_add_up(planted, target, tmp_
     else:
         np.testing.assert_allclose(worked[:, 0], table["prediction"], atol=1e-3)
         np.testing.assert_allclose(sums, table["prediction"], atol=1e-5)
+
+
+def test_with_covariates_the_formula_is_the_genes_part(planted):
+    model = bulkrna.fit(planted, "load", method="panel_3", covariates="crp", folds=2)
+    inner = model.estimator.estimator_.predict(planted)
+    np.testing.assert_allclose(by_hand(model, planted.to_df())[:, 0], inner, atol=1e-2)
+    assert "A further model" in model.formula
 
 
 def test_genes_can_be_forced_in_and_out(planted):

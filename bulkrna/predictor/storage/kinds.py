@@ -58,6 +58,7 @@ KINDS: dict[str, Kind] = {
     "elastic_net_cv": Kind("sklearn.linear_model:ElasticNetCV", only=(*_LINEAR, "alpha_", "l1_ratio_")),
     "donor_tuned": Kind("bulkrna.heads.tuned:DonorTuned"),
     "balanced_log_likelihood": Kind("bulkrna.heads.tuned:BalancedLogLikelihood"),
+    "panel_method": Kind("bulkrna.methods.panel:PanelMethod", only=()),
     "panel": Kind("bulkrna.panel.selection:Panel"),
     "signature": Kind("bulkrna.panel.signature:Signature"),
     "ridge_regressor": Kind("bulkrna.heads.ridge:RidgeRegressor"),
