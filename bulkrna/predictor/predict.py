@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 # What `validate` writes beside the predictions, and how to recognise each.
 _BESIDE = {"scores.csv": starts_with(r"(target,)?method,.*,weights,status,note\r?\n")}
-_CONTRIBUTIONS = starts_with(r"sample,.*,level,contribution\r?\n")
+_CONTRIBUTIONS = starts_with(r"(target,)?sample,.*,level,contribution\r?\n")
 _EXPLANATIONS = {
     "explained.csv": _CONTRIBUTIONS,
     "explained_sets.csv": _CONTRIBUTIONS,
@@ -95,10 +95,6 @@ def _opened(options: ApplyOptions) -> tuple[list[Model], AnnData]:
     if options.out is not None:
         _check_outputs(Path(options.out), options)
     models, prepared = models_in(options.model), []
-    if len(models) > 1 and (options.explain or options.gene_sets is not None):
-        raise InputError(
-            "--explain takes a model of one target: in Python, use `model[TARGET].explain(data)`."
-        )
     for model in models:
         logger.info(model)
         task, own = model.card.task_of_model, options_for(model, models, options)
@@ -117,7 +113,8 @@ def _predictions(models: list[Model], adata: AnnData, options: ApplyOptions) -> 
                 logger.warning(
                     "%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs
                 )
-            tables[model.card.target] = _explained(model, adata, table, options)
+            tables[model.card.target] = table
+        _explain(models, adata, tables, options)
     return tables
 
 
@@ -129,26 +126,34 @@ def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return table[[*table.columns.drop(last), *last]]
 
 
-def _explained(model: Model, adata: AnnData, table: pd.DataFrame, options: ApplyOptions) -> pd.DataFrame:
-    """If asked, add the column `why` and write the explanations. Earlier ones go in any case."""
-    asked, out = options.explain or options.gene_sets is not None, options.out
-    genes = model.explain_table(adata, table, None) if asked else None
-    sets = model.explain_table(adata, table, options.gene_sets) if options.gene_sets else None
-    if out is not None:
-        for ending in _EXPLANATIONS:
-            beside(out, ending).unlink(missing_ok=True)
-    if genes is None:
-        return table
-    if out is not None:
-        from bulkrna.report.explanation import render_explanation  # imports matplotlib
+def _explain(
+    models: list[Model], adata: AnnData, tables: dict[str, pd.DataFrame], options: ApplyOptions
+) -> None:
+    """If asked, add the column `why` to each table, and write the explanations. Earlier ones always go."""
+    out, genes, sets = options.out, {}, {}
+    for model in models if options.explain or options.gene_sets else ():
+        table = tables[target := model.card.target]
+        genes[target] = model.explain_table(adata, table, None)
+        if options.gene_sets:
+            sets[target] = model.explain_table(adata, table, options.gene_sets)
+        table.insert(table.shape[1] - 1, "why", table["sample"].map(in_brief(genes[target])))
+    if out is None:
+        return
+    for ending in _EXPLANATIONS:
+        beside(out, ending).unlink(missing_ok=True)
+    if genes:
+        from bulkrna.report.explanation import explanation_report  # imports matplotlib
+        from bulkrna.report.page import render_page
 
-        write_csv(beside(out, "explained.csv"), genes)
-        if sets is not None:
-            write_csv(beside(out, "explained_sets.csv"), sets)
-        write_text(beside(out, "explained.html"), render_explanation(model, genes, sets))
+        write_csv(beside(out, "explained.csv"), _joined(genes))
+        if sets:
+            write_csv(beside(out, "explained_sets.csv"), _joined(sets))
+        reports = [
+            explanation_report(each, genes[name], sets.get(name))
+            for each, name in zip(models, genes, strict=True)
+        ]
+        write_text(beside(out, "explained.html"), render_page(reports))
         logger.info("Wrote %s and %s.", beside(out, "explained.csv"), beside(out, "explained.html"))
-    table.insert(table.shape[1] - 1, "why", table["sample"].map(in_brief(genes)))
-    return table
 
 
 def _adapt_command(options: ApplyOptions) -> str:

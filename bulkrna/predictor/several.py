@@ -34,6 +34,10 @@ class Models(dict[str, "Model"]):
         return table if len(table) else None
 
     @property
+    def formula(self) -> str | None:
+        return "\n\n".join(filter(None, (model.formula for model in self.values()))) or None
+
+    @property
     def evaluation(self) -> "Evaluations | None":
         """The cross-validation, on models that were just fitted."""
         from bulkrna.evaluation.several import Evaluations  # predicting need not import the methods

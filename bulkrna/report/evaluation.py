@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from bulkrna.findings import BASELINE
 from bulkrna.report import figures
 from bulkrna.report.cohort_table import cohort_table
 from bulkrna.report.first_screen import key_numbers
@@ -161,14 +160,14 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
 def _differences(result: Evaluation, scored: pd.DataFrame) -> Block:
     lead = result.cohort.lead_metric
     label = f"{'Gain' if lead.direction > 0 else 'Fall'} in {lead.label}"
-    others = scored[scored["method"] != BASELINE]
+    others = scored[scored["method"] != result.baseline]
     verdict = pd.Series("no clear difference", others.index)
     verdict = verdict.mask(others["gain_low"] > 0, "better").mask(others["gain_high"] < 0, "worse")
     table = others[["method", "gain", "gain_low", "gain_high"]].assign(verdict=verdict)
     return Block(
-        f"Paired differences from {BASELINE}",
+        f"Paired differences from {result.baseline}",
         "Both methods are scored on the same resampled donors, which is sharper than comparing intervals.",
-        table.set_axis(["Method", label, *INTERVAL, f"Against {BASELINE}"], axis=1),
+        table.set_axis(["Method", label, *INTERVAL, f"Against {result.baseline}"], axis=1),
         folded=True,
     )
 

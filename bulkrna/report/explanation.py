@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from bulkrna.report.page import Block, render_page
-from bulkrna.report.style import COLOURS, GREY, house_style, new_axes
+from bulkrna.report.page import Block, Report
+from bulkrna.report.style import COLOURS, GREY, Chart, house_style, new_axes
 from bulkrna.report.wording.genes import output_name
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ _MOST_SAMPLES = 12
 _MOST_ROWS = 15
 
 
-def render_explanation(model: "Model", genes: pd.DataFrame, sets: pd.DataFrame | None) -> str:
+def explanation_report(model: "Model", genes: pd.DataFrame, sets: pd.DataFrame | None) -> Report:
     """Draw what `Model.explain` gave for genes and for sets: all samples at once, then some one by one."""
     label = f"Contribution to {output_name(model.card, 'class' in genes)}"
     totals = genes.groupby("sample", sort=False)["contribution"].sum().sort_values()
@@ -34,19 +33,22 @@ def render_explanation(model: "Model", genes: pd.DataFrame, sets: pd.DataFrame |
     if len(spaced) < len(totals):
         text += f" These are {len(spaced)} of the {len(totals)} samples, from the lowest to the highest."
     dots = "Each dot is a sample in which this is among the strongest: red if high there, blue if low."
-    blocks = [
-        Block("Sample by sample", text, figures=each),
-        Block("Genes across the samples", dots, figures={"Genes": _dots(genes, "gene", label)}),
-    ]
+    blocks = [Block("Sample by sample", text, figures=each)]
     if sets is not None:
         text = f"{dots} Sets share genes, so their contributions do not add up."
         blocks.append(Block("Gene sets", text, figures={"Gene sets": _dots(sets, "gene_set", label)}))
-    notes = [f"The model: {model}", "These genes drive the prediction. They need not cause the phenotype."]
-    return render_page(f"Why these predictions of {model.card.target}", notes, blocks)
+    return Report(
+        f"Why these predictions of {model.card.target}",
+        f"{len(totals)} samples, predicted by {model.card.method}",
+        "The model was trained on simulated data." * model.card.simulated,
+        answer=["These genes drive the predictions. They need not cause the phenotype.", dots],
+        figures={"The strongest genes, across the samples": _dots(genes, "gene", label)},
+        chapters={"Explanations": blocks, "The model": [Block("What was used", str(model))]},
+    )
 
 
 @house_style
-def _waterfall(rows: pd.DataFrame, label: str) -> Figure:
+def _waterfall(rows: pd.DataFrame, label: str) -> Chart:
     figure, axes = new_axes(3.6, 0.7 + 0.2 * len(rows))
     step_m = rows["contribution"].to_numpy(float)
     end_m, place_m = step_m.cumsum(), np.arange(len(rows))
@@ -62,7 +64,7 @@ def _waterfall(rows: pd.DataFrame, label: str) -> Figure:
 
 
 @house_style
-def _dots(explained: pd.DataFrame, unit: str, label: str) -> Figure:
+def _dots(explained: pd.DataFrame, unit: str, label: str) -> Chart:
     rows = explained[explained["level"] != ""]
     strongest = rows["contribution"].abs().groupby(rows[unit]).sum().nlargest(_MOST_ROWS).index
     rows = rows[rows[unit].isin(strongest)]

@@ -40,7 +40,7 @@ def _gene_sets(model: "Model", sets: pd.DataFrame) -> Block:
     text = (
         f"The effect is the change in {output_name(model.card, 'class' in sets)} when all of a set's genes "
         "rise by one standard deviation. p is how often labels shuffled among donors link the set as "
-        f"strongly to the target, which allows for genes that move together; q allows for all sets."
+        "strongly to the target, which allows for genes that move together; q allows for all sets."
     )
     table = sets.head(_GENES_SHOWN).filter(["gene_set", "genes", "direction", "effect", "p", "q"])
     return Block("Gene sets", text, table.set_axis(["Set", "Genes", "Direction", "Effect", "p", "q"], axis=1))

@@ -35,7 +35,9 @@ def test_a_doubtful_signature_is_refused(text, tmp_path):
 def test_a_signature_is_scored_as_it_stands_and_can_be_the_baseline(planted, tmp_path):
     path = written(tmp_path, "UP1 +\nUP2 +\nDOWN -\nABSENT -\n")
     options = {"positive": "ill", "methods": "ridge", "folds": 2, "audit": False}
-    result = bulkrna.evaluate(planted, "state", signature=path, baseline="published", panel="2,4", **options)
+    result = bulkrna.evaluate(
+        planted, "state", signature=path, baseline="published", panel="2,4", out=tmp_path / "out", **options
+    )
     logs = np.log2(planted.to_df())
     by_hand = roc_auc_score(planted.obs["state"] == "ill", (logs["UP1"] + logs["UP2"]) / 2 - logs["DOWN"])
     (found,) = (each for each in result.findings if isinstance(each, AmongRandomSets))
@@ -46,6 +48,7 @@ def test_a_signature_is_scored_as_it_stands_and_can_be_the_baseline(planted, tmp
     assert set(scores.index) == {"ridge", "signature", "panel_2", "panel_4"}
     np.testing.assert_allclose(scores["gain"], scores["auroc"] - scores.at["signature", "auroc"])
     assert f"{scores.at['panel_2', 'auroc']:.2f} with 2" in str(result)
+    assert "differences from signature" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_unrelated_genes_are_no_better_than_random_ones(planted, tmp_path):

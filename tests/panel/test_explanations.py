@@ -56,3 +56,11 @@ def test_sets_of_genes_that_only_move_together_are_not_called(tmp_path):
     assert (sets["p"] < 0.05).sum() <= 5
     assert sets.at["m0", "effect"] == pytest.approx(model.estimator[1].coef_[:10].sum(), rel=1e-3)
     assert not any("--gene-sets" in warning for warning in model.evaluation.warnings)
+
+
+def test_several_targets_are_explained_in_one_table(planted, tmp_path):
+    models, out = bulkrna.fit(planted, ["load", "crp"], method="panel_2", folds=2), tmp_path / "new.csv"
+    table = bulkrna.predict(models, planted[:2].copy(), explain=True, out=out)
+    parts = pd.read_csv(f"{out}.explained.csv").groupby(["target", "sample"], sort=False)["contribution"]
+    np.testing.assert_allclose(parts.sum(), table["prediction"], atol=1e-4)
+    assert models.formula.count(" = ") == 2

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bulkrna.findings import AgainstBaseline, AmongRandomSets, PanelSizes
 from bulkrna.report.wording.base import Evaluation, Wording, describe, in_a_sentence, listed
-from bulkrna.sections import Curve, Section
+from bulkrna.sections import INTERVAL, Curve, Section
 
 
 @describe.register
@@ -35,7 +35,7 @@ def _sizes(found: PanelSizes, result: Evaluation) -> Wording:
     panels = scores.loc[[f"panel_{size}" for size in sizes]].set_axis(sizes).join(found.gains)
     whole = scores.loc[[found.whole] * len(sizes)].set_axis(sizes)
     table = pd.concat({"panel": panels, f"{found.whole}, all genes": whole}).reset_index()
-    table.columns = ["Method", "Genes", lead.label, "95% from", "to", "Gain", "Gain from", "Gain to"]
+    table.columns = ["Method", "Genes", lead.label, *INTERVAL, "Gain", "Gain from", "Gain to"]
 
     each = listed([f"{panels.at[size, lead.key]:.2f} with {size}" for size in sizes], len(sizes))
     sentence = (
@@ -53,9 +53,12 @@ def _sizes(found: PanelSizes, result: Evaluation) -> Wording:
         "Each fold chooses its own genes, from its training samples alone. The gain is the paired difference "
         f"from {found.whole}, and is negative where the panel is worse."
     )
+    methods = f"Panels of {listed(sizes, len(sizes))} genes were chosen on the training samples of each fold."
     curve = Curve("Genes", lead.label, "Method", log_x=True)
     return Wording(
-        [sentence], sections=[Section(f"{lead.label} against the panel's size", text, table, curve)]
+        [sentence],
+        sections=[Section(f"{lead.label} against the panel's size", text, table, curve)],
+        methods=[methods],
     )
 
 
@@ -78,16 +81,17 @@ def _random_sets(found: AmongRandomSets, result: Evaluation) -> Wording:
             f"The signature is lower in {task.class_of_interest}, and is scored in that direction. If it was "
             "published as higher, it fails here."
         )
-    shares = [5, 25, 50, 75, 95, 99]
-    table = pd.DataFrame(
-        {
-            "Genes": [*(f"Random, percentile {share}" for share in shares), "The signature"],
-            label: [*np.percentile(found.random, shares), found.score],
-        }
-    )
+    share_m = [1, 5, 25, 50, 75, 95, 99]
+    scores = {"random sets": np.percentile(found.random, share_m), "the signature": found.score}
+    table = pd.DataFrame({"Percentile": share_m, **scores}).melt("Percentile", None, "Genes", label)
     text = (
         f"The signature's weights were given to {len(found.random)} sets of random genes, each gene about as "
         "highly expressed as the one it replaces. Every set is scored in its better direction. Where much of "
         "the transcriptome follows the target, random genes predict it too."
     )
-    return Wording([sentence], warnings, sections=[Section("The signature among random sets", text, table)])
+    section = Section("The signature among random sets", text, table, Curve("Percentile", label, "Genes"))
+    methods = (
+        f"A signature of {found.n_genes} genes was scored with its published weights, and compared with "
+        f"{len(found.random)} random sets that were matched in size, weights and mean expression."
+    )
+    return Wording([sentence], warnings, sections=[section], methods=[methods])
