@@ -68,10 +68,8 @@ class Stack(BaseEstimator):
         training = Training(self.inputs_, evened(adata, y), target, donor_n, recipes, self.seed)
 
         held, fixed_hc = training.held, training.held_out_hce[..., 0]
-        gains_hce, left_hc = (
-            training.held_out_hce[..., 1:] - fixed_hc[..., None],
-            target.y_nc[held] - fixed_hc,
-        )
+        gains_hce = training.held_out_hce[..., 1:] - fixed_hc[..., None]
+        left_hc = target.y_nc[held] - fixed_hc
         n_independent = len(np.unique(np.c_[donor_n, target.y_n][held], axis=0)) * target.freedom
         near_e = blend_weights(gains_hce, left_hc, np.array([*training.trusts.values()]), n_independent)
         steady_e = np.array([name in recipes and recipes[name].steady for name in training.trusts])
@@ -107,7 +105,7 @@ class Stack(BaseEstimator):
 class StackRegressor(RegressorMixin, Stack):
     """`Stack` for a numeric target."""
 
-    # They predict too near the mean, which spoils a number but not a class.
+    # The steady experts predict too near the mean, which spoils a number but not a class.
     caution = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:

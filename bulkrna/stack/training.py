@@ -44,7 +44,8 @@ class Training:
         recipes: Mapping[str, Recipe],
         seed: int,
     ) -> None:
-        self._recipes, self._ridge = recipes, None
+        self._recipes = recipes
+        self._ridge: GeneRidge | None = None
         self.trusts = {name: recipe.trust for name, recipe in recipes.items()}
         rows = _some_of_each(target, KERNEL_ROWS, seed)
         some = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
@@ -59,18 +60,8 @@ class Training:
         self.chance_sc = chance_offsets(strata.code_n, target.y_nc[rows], donor_n[rows])
         self.held_out_hce = np.concatenate([self.panel.held_out(recipes, split) for split in splits])
         if some is not adata:
-            self._ridge = GeneRidge(
-                self.panel.weights(DENSE), self.panel.penalty, fixed_nf.shape[1], target.y_nc.shape[1]
-            )
-            is_held_n = np.isin(donor_n, donor_n[self.held])
-            self._add(self._ridge, inputs, adata, target, np.flatnonzero(~is_held_n))
-            z_hg, fixed_hf = view.z_ng[splits[0][1]], fixed_nf[splits[0][1]]
-            said = [expert.predict(z_hg, fixed_hf) for expert in self._ridge.experts().values()]
-            self.held_out_hce, self.trusts = (
-                np.dstack([self.held_out_hce, *said]),
-                self.trusts | ALL_ROWS_TRUSTS,
-            )
-            self._add(self._ridge, inputs, adata, target, np.flatnonzero(is_held_n))
+            held = splits[0][1]
+            self._add_all_rows(inputs, adata, target, donor_n, view.z_ng[held], fixed_nf[held])
 
     def fit(self, names: Collection[str]) -> tuple[np.ndarray, dict[str, Expert]]:
         """Return, from all samples, the weights (f, c) of the fixed effects alone, and the named experts."""
@@ -80,10 +71,30 @@ class Training:
         experts |= self._ridge.experts() if self._ridge else {}
         return fixed_fc, {name: experts[name] for name in names}
 
-    @staticmethod
-    def _add(ridge: GeneRidge, inputs: Inputs, adata: AnnData, target: Target, rows: np.ndarray) -> None:
-        for chunk, view, fixed_nf in inputs.read(adata, rows):
-            ridge.add(view.z_ng, fixed_nf, target.y_nc[chunk])
+    def _add_all_rows(
+        self,
+        inputs: Inputs,
+        adata: AnnData,
+        target: Target,
+        donor_n: np.ndarray,
+        z_hg: np.ndarray,
+        fixed_hf: np.ndarray,
+    ) -> None:
+        """Bring in the experts that learn from every sample. The held-out donors come last."""
+        ridge = GeneRidge(
+            self.panel.weights(DENSE), self.panel.penalty, fixed_hf.shape[1], target.y_nc.shape[1]
+        )
+
+        def add(is_added_n: np.ndarray) -> None:
+            for rows, view, fixed_nf in inputs.read(adata, np.flatnonzero(is_added_n)):
+                ridge.add(view.z_ng, fixed_nf, target.y_nc[rows])
+
+        is_held_n = np.isin(donor_n, donor_n[self.held])
+        add(~is_held_n)
+        said = [expert.predict(z_hg, fixed_hf) for expert in ridge.experts().values()]
+        self.held_out_hce = np.dstack([self.held_out_hce, *said])
+        add(is_held_n)
+        self._ridge, self.trusts = ridge, self.trusts | ALL_ROWS_TRUSTS
 
 
 def inner_splits(y_n: np.ndarray, stratum_n: np.ndarray, donor_n: np.ndarray, seed: int) -> list[Split]:
