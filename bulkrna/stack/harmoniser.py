@@ -77,7 +77,7 @@ class Harmoniser(BaseEstimator):
             sums_mg += [
                 power_ng.sum(axis=0) for power_ng in (z_ng, square_ng, square_ng * z_ng, square_ng**2)
             ]
-        self._fit_shape(*sums_mg / len(x_ng), len(x_ng))
+        self._fit_shape(sums_mg, len(x_ng))
         self.typical_distance_ = float(np.median(distance_n)) + 1e-6
         limit_s = [np.quantile(distance_n[code_n == code], 0.97) for code in range(len(self.means_))]
         self.limits_ = np.outer(np.maximum(limit_s, 1), [_FAMILIAR, _FOREIGN]).astype(np.float32)
@@ -127,12 +127,11 @@ class Harmoniser(BaseEstimator):
         )
         self.trends_, self.differences_ = basis_gk[:, :n_trends].copy(), basis_gk[:, n_trends:].copy()
 
-    def _fit_shape(
-        self, m1_g: np.ndarray, m2_g: np.ndarray, m3_g: np.ndarray, m4_g: np.ndarray, n: int
-    ) -> None:
+    def _fit_shape(self, sums_mg: np.ndarray, n_samples: int) -> None:
         """From the bounded genes' four moments, bend each against whatever skew is beyond chance."""
+        m1_g, m2_g, m3_g, m4_g = sums_mg / n_samples
         spread_g = np.sqrt(np.maximum(m2_g - m1_g**2, 1e-4))
-        skew_g, chance = (m3_g - m1_g * (3 * m2_g - 2 * m1_g**2)) / spread_g**3, 2 * np.sqrt(6 / n)
+        skew_g, chance = (m3_g - m1_g * (3 * m2_g - 2 * m1_g**2)) / spread_g**3, 2 * np.sqrt(6 / n_samples)
         # Up to a half, the bent values keep their order.
         bend_g = np.clip((skew_g - skew_g.clip(-chance, chance)) / (4 * spread_g), -0.5, 0.5)
         centre_g, square_g = m1_g - bend_g * m2_g, m2_g - 2 * bend_g * m3_g + bend_g**2 * m4_g

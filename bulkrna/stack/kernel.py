@@ -20,7 +20,8 @@ class GeneKernel:
     """The products of samples over weighted genes, scaled so that a sample's own is about one."""
 
     def __init__(self, z_ng: np.ndarray, weight_g: np.ndarray, most_genes: int) -> None:
-        self._z_ng, self._lost_nk = z_ng, None
+        self._z_ng = z_ng
+        self._flattening: tuple[np.ndarray, np.ndarray] | None = None
         most_genes = min(most_genes, len(weight_g))
         genes = np.sort(np.argpartition(-weight_g, most_genes - 1)[:most_genes])
         self.weight_g = np.zeros(len(weight_g), dtype=np.float32)
@@ -36,20 +37,21 @@ class GeneKernel:
 
     def flattened(self, seed: int) -> Self:
         """Return this kernel with its leading components shrunk."""
-        rank = min(len(self.matrix_nn), np.count_nonzero(self.weight_g))
+        rank = min(len(self.matrix_nn), int(np.count_nonzero(self.weight_g)))
         value_k, vector_nk = self.leading(int(np.clip(rank // 10, 1, _MOST_FLATTENED)), seed)
         to_lost_nk = vector_nk * np.sqrt((1 - (value_k[0] / value_k) ** _FLATTENING) / value_k)
         flat, lost_nk = copy(self), product(self.matrix_nn, to_lost_nk)
         flat.matrix_nn = self.matrix_nn - product(lost_nk, lost_nk.T)
         scale = max(float(flat.matrix_nn.diagonal().mean()), 0.01)
         flat.matrix_nn /= scale
-        flat.weight_g, flat._lost_nk, flat._to_lost_nk = self.weight_g / scale, lost_nk, to_lost_nk
+        flat.weight_g, flat._flattening = self.weight_g / scale, (to_lost_nk, lost_nk)
         return flat
 
     def on_genes(self, dual_nc: np.ndarray) -> np.ndarray:
         """Return the gene weights (g, c) that predict what these weights on the training samples do."""
-        if self._lost_nk is not None:
-            dual_nc = dual_nc - product(self._to_lost_nk, product(self._lost_nk.T, dual_nc))
+        if self._flattening is not None:
+            to_lost_nk, lost_nk = self._flattening
+            dual_nc = dual_nc - product(to_lost_nk, product(lost_nk.T, dual_nc))
         return product(dual_nc.T, self._z_ng).T * self.weight_g[:, None]
 
 
@@ -65,7 +67,7 @@ class ExpertKernel:
         self._local = recipe.local and member_ns.shape[1] > 1
         self.matrix_nn = parts[0].matrix_nn
         if len(parts) > 1:
-            self.matrix_nn = sum(part.matrix_nn for part in parts) / len(parts)
+            self.matrix_nn = sum((part.matrix_nn for part in parts[1:]), self.matrix_nn) / len(parts)
         if self._local:
             self.matrix_nn = self.matrix_nn * product(member_ns / 2, member_ns.T + 1)
         if self._decay:
