@@ -58,9 +58,7 @@ def measure(side: str, args: argparse.Namespace) -> dict[str, Any]:
         ):
             if not args.training:
                 return (
-                    model(given_ng)[1][:, pooled].mean(1)
-                    if is_reference
-                    else model.embed(given_ng, pooled)
+                    model(given_ng)[1][:, pooled].mean(1) if is_reference else model.embed(given_ng, pooled)
                 )
             predicted_ng = model(given_ng)[0] if is_reference else model(given_ng)
             loss = masked_mse(predicted_ng, x_ng[rows], masked_ng[rows])
@@ -132,11 +130,17 @@ def main() -> None:
     figures = {
         "parameters": results["float32"]["parameters"],
         "threads": torch.get_num_threads(),
-        **{f"{side}_{key}": round(results[side][key], 3) for key in ("seconds", "megabytes") for side in sides},
+        **{
+            f"{side}_{key}": round(results[side][key], 3)
+            for key in ("seconds", "megabytes")
+            for side in sides
+        },
         "ratio": min(ratios.values()),
         **ratios,
         "memory_share": round(max(memory_shares), 3),
-        "float32_error": largest_error(results["float32"]["outputs"], results["reference_float32"]["outputs"]),
+        "float32_error": largest_error(
+            results["float32"]["outputs"], results["reference_float32"]["outputs"]
+        ),
         "default_error": largest_error(results[sides[-1]]["outputs"], results["float32"]["outputs"]),
     }
     print(json.dumps(figures))

@@ -13,11 +13,16 @@ BASELINE = "ridge"
 
 @dataclass(frozen=True)
 class Signal:
-    """Whether the best method clearly beats chance, allowing for its being the best of `n_methods`."""
+    """Whether the best method clearly beats chance, allowing for its being the best of `n_methods`.
+
+    Attributes:
+        ranks: Its predictions follow the truth's order, even if its score is no better than chance.
+    """
 
     method: str
     clear: bool
     n_methods: int
+    ranks: bool
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ class Confounder:
         samples: How many samples have it.
         alone: Its cross-validated score, by the task's first metric.
         notable: That is beyond luck, and a good part of what the method scores.
+        may_be_luck: It would be notable, but does not stand clear of luck.
         within: The method's mean score inside its groups, weighted by their sizes; `groups` has each.
     """
 
@@ -89,6 +95,7 @@ class Confounder:
     notable: bool
     within: float
     groups: pd.DataFrame
+    may_be_luck: bool = False
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,10 @@ def scored(lineup: Lineup, runs: list[MethodRun], config: dict[str, Any]) -> Eva
         findings += thinning_in(plan)
     if ranked and ranked[0].spec.reads_genes and plan.held_out:
         findings += failed_threshold(plan, ranked[0], plan.fold_names(), usual=None)
-    return Evaluation(plan, runs, scores, config, findings, acceleration, None, lineup.baseline)
+    result = Evaluation(plan, runs, scores, config, findings, acceleration, None, lineup.baseline)
+    for note in result.notes[len(plan_notes(plan)) :]:  # the plan's own were shown before the work
+        logger.info(note)
+    return result
 
 
 def _scoring(plan: CVPlan) -> str:

@@ -34,8 +34,8 @@ def find_signal(
     if cohort.cross_validated:
         needed *= np.sqrt(_CROSS_VALIDATION_VARIANCE)
     chance = cohort.lead_metric.chance
-    clear = agreement(cohort, best.scored).sum() > needed and (chance is None or lowest_score > chance)
-    return Signal(best.name, bool(clear), len(rivals))
+    ranks = bool(agreement(cohort, best.scored).sum() > needed)
+    return Signal(best.name, ranks and bool(chance is None or lowest_score > chance), len(rivals), ranks)
 
 
 def agreement(cohort: LabelledCohort, scored: pd.DataFrame) -> np.ndarray:

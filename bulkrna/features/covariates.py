@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from bulkrna.cohort.matrix import as_anndata
 from bulkrna.cohort.metadata import as_labels, resolve_column
 from bulkrna.errors import InputError, some
-from bulkrna.tasks.grades import recognised_order
+from bulkrna.tasks.grades import recognised_order, without_unassessed
 from bulkrna.tasks.regression import missing_codes_in
 
 logger = logging.getLogger(__name__)
@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 # With more distinct numbers than this, a column is an amount and not a set of codes.
 _MOST_CODES = 10
 _BOUND = 5
+# In standard deviations. Another unit, or a code for missing, lies further out than any patient.
+_FAR = 20
 
 
 class ClinicalFeatures(TransformerMixin, BaseEstimator):
@@ -66,6 +68,32 @@ class ClinicalFeatures(TransformerMixin, BaseEstimator):
             -_BOUND, _BOUND
         )
 
+    def check(self, X: Any) -> None:
+        """Refuse new values that a fitted model would misread, and say how many are blank.
+
+        Cross-validation skips this: there a label that is too rare to be in every fold counts as missing.
+        """
+        amounts = (self._coded(X) - self.mean_) / self.scale_
+        amounts = iter(amounts.loc[:, amounts.columns == "amount"].T.to_numpy())
+        for labels, levels, ordered in zip(self._labels(X), self.levels_, self.ordered_, strict=True):
+            far_n = np.abs(next(amounts)) > _FAR if ordered else False
+            if levels and len(unknown := labels[labels.notna() & ~labels.isin(levels)].unique()):
+                raise InputError(
+                    f"Covariate {labels.name!r} holds {some(unknown)}, but "
+                    f"the model knows {some(levels, 12)}: "
+                    "rename or blank those."
+                )
+            if not levels and np.any(far_n):
+                raise InputError(
+                    f"Covariate {labels.name!r} holds "
+                    f"{some(labels[far_n].unique())}, far outside the training "
+                    "values: check its unit, or blank those."
+                )
+            if n_blank := labels.isna().sum():
+                logger.warning(
+                    "%d of %d samples lack %r, and get its training mean.", n_blank, len(labels), labels.name
+                )
+
     def _coded(self, X: Any) -> pd.DataFrame:
         columns = []
         for labels, levels, ordered in zip(self._labels(X), self.levels_, self.ordered_, strict=True):
@@ -73,11 +101,6 @@ class ClinicalFeatures(TransformerMixin, BaseEstimator):
                 columns.append(_amounts(labels).rename("amount"))
                 continue
             position = labels.map({level: float(place) for place, level in enumerate(levels)}).astype(float)
-            if position.count() < labels.count() / 2:
-                unknown = some(labels[position.isna()].dropna().unique())
-                logger.warning(
-                    "Covariate %r was never %s in training, so that counts as missing.", labels.name, unknown
-                )
             if ordered:
                 columns.append(position.rename("amount"))
             columns += [
@@ -89,7 +112,8 @@ class ClinicalFeatures(TransformerMixin, BaseEstimator):
         obs = as_anndata(X).obs
         named = [obs[resolve_column(obs, name, "the covariates")] for name in self.columns]
         return [
-            as_labels(values).map(str.lower, na_action="ignore").reset_index(drop=True) for values in named
+            without_unassessed(as_labels(values)).map(str.lower, na_action="ignore").reset_index(drop=True)
+            for values in named
         ]
 
 

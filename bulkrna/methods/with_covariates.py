@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from bulkrna.features.covariates import ClinicalFeatures
 from bulkrna.heads.wrapper import Wrapper
 from bulkrna.methods.inner_folds import held_out_table
 from bulkrna.methods.pipeline import fit_with_groups
@@ -81,3 +83,12 @@ class WithCovariates(Wrapper):
             return table[["prediction"]].to_numpy(float)
         log_p_nc = np.log(probabilities(self.classes_, table).clip(min=_LEAST_PROBABILITY))
         return log_p_nc - log_p_nc.mean(axis=1, keepdims=True)
+
+
+def check_covariates(fitted: Any, X: Any) -> None:
+    """Check new samples against the covariates that a fitted method reads, if any, whatever wraps it."""
+    first = fitted[0] if isinstance(fitted, Pipeline) else getattr(fitted, "covariates_", None)
+    if isinstance(first, ClinicalFeatures):
+        first.check(X)
+    elif hasattr(fitted, "estimator_"):
+        check_covariates(fitted.estimator_, X)

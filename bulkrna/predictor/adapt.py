@@ -63,7 +63,7 @@ def adapt(options: AdaptOptions) -> Model | Models:
         adapted.append(_adapted(model, adata, options_for(model, models, own)))
     result = one_or_several(adapted)
     if options.out is not None:
-        result.save(options.out)
+        result.save(options.out, overwrite=True)  # it was checked before the work
         logger.info("Wrote %s.", options.out)
     return result
 

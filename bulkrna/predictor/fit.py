@@ -40,7 +40,7 @@ from bulkrna.predictor.expression_model import ExpressionModel
 from bulkrna.predictor.model import Model
 from bulkrna.predictor.pathways import gene_set_effects
 from bulkrna.predictor.several import Models, each_of, one_or_several
-from bulkrna.predictor.storage import check_storable, holds_model_of
+from bulkrna.predictor.storage import check_model_output, check_storable
 from bulkrna.predictor.uncertainty import fit_uncertainty
 from bulkrna.reading import read_cohort
 from bulkrna.report.files import ReportFiles
@@ -142,8 +142,7 @@ def _check(options: FitOptions, spec: MethodSpec) -> None:
         return
     given = options.input_paths(), options.overwrite
     target = ",".join(as_tuple(options.target))
-    what = f"a model of {target} by {spec.name}"
-    check_output(options.out, *given, what, lambda path: holds_model_of(path, target, spec.name))
+    check_model_output(options.out, *given, target, spec.name, options.positive)
     check_output(
         beside(options.out, "genes.csv"), *given, "from `fit`", starts_with(r"(target,)?gene(,symbol,|\r?\n)")
     )
@@ -218,7 +217,7 @@ def _save(model: Model | Models, path: Path) -> None:
     from bulkrna.report.model import model_report  # imports matplotlib
     from bulkrna.report.write import write_report
 
-    model.save(path)
+    model.save(path, overwrite=True)  # it was checked before the work
     write_csv(beside(path, "genes.csv"), model.genes)
     if model.gene_sets is None:  # an earlier model's would pass for this one's
         beside(path, "gene_sets.csv").unlink(missing_ok=True)

@@ -17,6 +17,7 @@ from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError, some
 from bulkrna.features.gene_lists import read_gene_sets
+from bulkrna.methods.with_covariates import check_covariates
 from bulkrna.panel.scores import gene_scores_in
 from bulkrna.predictor.card import ModelCard
 from bulkrna.predictor.conversion import Trust, to_unit
@@ -29,7 +30,7 @@ from bulkrna.predictor.overlap import Probe, check_overlap, lacks_most, locate_g
 from bulkrna.predictor.several import EACH_MODEL, Models, each_of, one_or_several
 from bulkrna.predictor.shift import judge
 from bulkrna.predictor.stand_in import stand_in_reference
-from bulkrna.predictor.storage import read_model_file, write_model_file
+from bulkrna.predictor.storage import check_model_output, read_model_file, write_model_file
 from bulkrna.predictor.storage.file import Contents
 from bulkrna.reading import read_cohort
 from bulkrna.report.wording.genes import formula_text
@@ -99,6 +100,7 @@ class Model:
         adata, trust = to_unit(adata, wanted, self.card.unit_is_guess, advice)
         known_g = np.any([~np.isnan(lab.adaptation.slope_g) for lab in self.labs] or [True], axis=0)
         self.check_genes(reference, adata, (source_g >= 0) & known_g)
+        check_covariates(self.estimator, adata)
         shifted, too_far = judge(reference, self.labs, adata, source_g, find_donors(adata).codes)
 
         parts = np.array_split(np.arange(adata.n_obs), -(-adata.n_obs // _ROWS_AT_ONCE))
@@ -184,8 +186,9 @@ class Model:
             (name for name in self.card.donor_columns if name in adata.obs and name not in usual), None
         )
 
-    def save(self, path: str | Path) -> None:
-        """Write the model atomically, with the weights it needs."""
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write the model atomically. Replacing anything but the same job's model needs `overwrite`."""
+        check_model_output(path, [], overwrite, self.card.target, self.card.method, self.card.positive)
         write_model_file(Path(path), *self.contents())
 
     def contents(self) -> Contents:

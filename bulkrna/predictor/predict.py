@@ -47,11 +47,11 @@ def predict(options: PredictOptions) -> pd.DataFrame:
         raise InputError("key_added needs an AnnData to add to: pass one, or use the table returned.")
     models, adata = _opened(options)
     tables = _predictions(models, adata, options)
-    for target, table in tables.items() if options.key_added is not None else ():
-        key = options.key_added if len(tables) == 1 else f"{options.key_added}_{target}"
-        for column, values in table.set_index("sample").items():
-            name = key if column == "prediction" else f"{key}_{column}"
-            options.data.obs[name] = values.reindex(options.data.obs_names.str.strip()).to_numpy()
+    if (key := options.key_added) is not None:
+        for target, table in tables.items():
+            _add_to_obs(
+                options.data, table, key if len(tables) == 1 else f"{key}_{target}", options.overwrite
+            )
     table = _joined(tables)
     if options.out is not None:
         write_csv(options.out, table)
@@ -90,6 +90,16 @@ def validate(options: ValidateOptions) -> "Evaluation | Evaluations":
     return one_or_several(results)
 
 
+def _add_to_obs(adata: AnnData, table: pd.DataFrame, key: str, overwrite: bool) -> None:
+    if key in adata.obs and f"{key}_unusual" not in adata.obs and not overwrite:
+        raise InputError(
+            f"obs[{key!r}] is no earlier prediction: choose another --key-added, or pass --overwrite."
+        )
+    for column, values in table.set_index("sample").items():
+        name = key if column == "prediction" else f"{key}_{column}"
+        adata.obs[name] = values.reindex(adata.obs_names.str.strip()).to_numpy()
+
+
 def _opened(options: ApplyOptions) -> tuple[list[Model], AnnData]:
     """Return each target's model, set to give the columns that are wanted, and the cohort."""
     if options.out is not None:
@@ -111,7 +121,9 @@ def _predictions(models: list[Model], adata: AnnData, options: ApplyOptions) -> 
             table = model.predict(adata, _adapt_command(options))
             if n_seen := model.provenance.seen_donors(adata, model.donor_column_in(adata)).sum():
                 logger.warning(
-                    "%d of %d samples bear the name of a training sample or donor.", n_seen, adata.n_obs
+                    "%d of %d samples match a training sample or donor, by name or values.",
+                    n_seen,
+                    adata.n_obs,
                 )
             tables[model.card.target] = table
         _explain(models, adata, tables, options)

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkrna.keywords import Options
-from bulkrna.predictor.storage import write_model_file
+from bulkrna.predictor.storage import check_model_output, write_model_file
 from bulkrna.tables import by_target
 
 if TYPE_CHECKING:
@@ -55,10 +55,11 @@ class Models(dict[str, "Model"]):
 
         return adapt(self, data, target, **options)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write all the models to one file, in which an array that they share is stored once."""
         cards, tables, parts = map(list, zip(*(model.contents() for model in self.values()), strict=True))
         about = {"target": ",".join(self), "method": cards[0]["method"], "adapted_on": cards[0]["adapted_on"]}
+        check_model_output(path, [], overwrite, about["target"], about["method"], None)
         write_model_file(Path(path), about | {EACH_MODEL: cards}, {EACH_MODEL: tables}, {EACH_MODEL: parts})
 
     def __repr__(self) -> str:

@@ -146,7 +146,8 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
         text += " Each is a mean over the folds, since predictions of different folds are not comparable."
     if cohort.held_out:
         text = (
-            f"Means over {cohort.held_out}. Intervals allow for who was sampled and for how the groups differ; "
+            f"Means over {cohort.held_out}. Intervals allow for who was "
+            f"sampled and for how the groups differ; "
             "with fewer than five groups, they span all of their scores."
         )
     if "metadata_only" in set(scored["method"]):

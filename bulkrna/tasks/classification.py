@@ -1,5 +1,6 @@
 """Classes without an order, such as diagnoses. Scores are means over the classes that are present."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,8 @@ from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.tasks import class_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, class_table, labels_of
 from bulkrna.tasks.class_odds import adjusted_odds, fit_odds
+
+logger = logging.getLogger(__name__)
 
 AUROC = Metric("auroc", "AUROC", chance=0.5, bounds=(0, 1))
 BALANCED_ACCURACY = Metric("balanced_accuracy", "Balanced accuracy", bounds=(0, 1))
@@ -49,16 +52,17 @@ class Classification(Task):
         return Target((column,), cls(positive), labels.notna().to_numpy(), y)
 
     def read_truth(self, obs: pd.DataFrame, column: str, options: LabelOptions, estimator: Any) -> Target:
-        if self.positive is None:
-            return self._among(obs, column, options, [str(name) for name in estimator.classes_])
         labels = labels_of(obs, column, options)
+        if self.positive is None:
+            return self._among(labels, [str(name) for name in estimator.classes_])
         positive_n = (labels.dropna().map(str.casefold) == self.positive.casefold()).to_numpy()
+        if len(rest := labels.dropna()[~positive_n].unique()):
+            logger.warning("Every other label counts as not %s: %s.", self.positive, some(sorted(rest), 20))
         return Target((column,), self, labels.notna().to_numpy(), _against_rest(positive_n, self.positive))
 
-    def _among(self, obs: pd.DataFrame, column: str, options: LabelOptions, classes: Sequence[str]) -> Target:
+    def _among(self, labels: pd.Series, classes: Sequence[str]) -> Target:
         """Read labels as a model's classes, whatever their case."""
-        labels = labels_of(obs, column, options)
-        labelled, labels = labels.notna().to_numpy(), labels.dropna()
+        column, labelled, labels = str(labels.name), labels.notna().to_numpy(), labels.dropna()
         by_case = labels.map(str.casefold).map({name.casefold(): name for name in classes})
         known = labels.where(labels.isin(classes), by_case)
         if known.isna().any():

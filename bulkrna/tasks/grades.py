@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
+import pandas as pd
 from natsort import natsorted
 
 _ROMAN = {"0": 0, "i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5}
@@ -15,6 +16,8 @@ _WORDS = (
 _SAYS_ORDER = r"(?i)stage|grade|fibrosis|steatosis|severity|braak|figo|ajcc"
 # Clusters and subtypes are numbered too, in no order.
 _SAYS_NO_ORDER = r"(?i)type|cluster|class|group|batch|arm"
+
+_UNASSESSED = r"(?i)((stage|grade)[\s_]*|[pc]?[tng])x"
 
 Key = tuple[float, str]
 
@@ -36,6 +39,13 @@ def recognised_order(labels: Iterable[str], column: str = "") -> list[str] | Non
         if None not in keys.values():
             return natsorted(levels, key=keys.__getitem__)
     return None
+
+
+def without_unassessed(labels: pd.Series) -> pd.Series:
+    """Blank Stage X, TX, NX and GX, which mean that it could not be assessed, if the rest have an order."""
+    assessed = labels.mask(labels.astype("string").str.fullmatch(_UNASSESSED).fillna(False).astype(bool))
+    is_graded = assessed.count() < labels.count() and recognised_order(assessed.dropna(), str(labels.name))
+    return assessed if is_graded else labels
 
 
 def _band(label: str) -> Key | None:

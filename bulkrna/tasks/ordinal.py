@@ -14,7 +14,7 @@ from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.tasks import class_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
 from bulkrna.tasks.classification import Classification, probabilities
-from bulkrna.tasks.grades import recognised_order
+from bulkrna.tasks.grades import recognised_order, without_unassessed
 from bulkrna.tasks.regression import Regression, refuse_missing_codes
 
 SPEARMAN = Metric("spearman", "Rank correlation", chance=0.0, bounds=(-1, 1))
@@ -42,19 +42,19 @@ class Ordinal(Classification):
         if options.order:
             return True
         return options.positive is None and bool(
-            recognised_order(labels_of(obs, column, options).dropna(), column)
+            recognised_order(without_unassessed(labels_of(obs, column, options)).dropna(), column)
         )
 
     @classmethod
     def read(cls, obs: pd.DataFrame, column: str, options: TargetOptions) -> Target:
-        labels = labels_of(obs, column, options)
+        labels = without_unassessed(labels_of(obs, column, options))
         task = cls(
             order=tuple(_given_order(labels, options) if options.order else _own_order(labels, options))
         )
         return Target((column,), task, labels.notna().to_numpy(), labels.dropna().to_numpy(dtype=str))
 
     def read_truth(self, obs: pd.DataFrame, column: str, options: LabelOptions, estimator: Any) -> Target:
-        return self._among(obs, column, options, self.order)
+        return self._among(without_unassessed(labels_of(obs, column, options)), self.order)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def weighted_scores(

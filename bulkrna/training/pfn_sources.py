@@ -30,7 +30,9 @@ class CorpusRows(ExpressionTable):
         corpus = open_united(path, unit=unit)
         rows = np.sort(np.random.default_rng(0).permutation(corpus.sheet.n_obs)[:n_samples])
         scaled = ScaledCorpus(corpus, fit_normaliser(Normaliser(n_genes=n_genes), corpus, rows), rows)
-        super().__init__(np.nan_to_num(np.vstack([scaled.read(chunk) for chunk in corpus.chunks(rows)]), copy=False))
+        super().__init__(
+            np.nan_to_num(np.vstack([scaled.read(chunk) for chunk in corpus.chunks(rows)]), copy=False)
+        )
         self.provenance = Provenance.of(corpus.sheet[rows])
 
 

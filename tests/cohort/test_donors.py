@@ -2,6 +2,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from anndata import AnnData
 from sklearn.metrics import adjusted_rand_score
 
 from bulkrna.cohort.donors import Source, infer_donors
@@ -195,3 +196,10 @@ def test_real_donors_are_found_under_another_heading_and_real_hospitals_are_not(
     found = infer_donors(adata, adata.uns["target"])
     assert same(found, donor_n)
     assert found.sources == [Source("x")]
+
+
+def test_shallow_technical_replicates_are_found():
+    rng = np.random.default_rng(0)
+    rate = np.exp(rng.normal(3.5, 0.5, 1500) + rng.normal(0, 0.17, (40, 1500)))
+    adata = AnnData(rng.poisson(np.repeat(rate, 3, axis=0)).astype("float32"), uns={"unit": "counts"})
+    assert infer_donors(adata).codes.tolist() == np.repeat(np.arange(40), 3).tolist()

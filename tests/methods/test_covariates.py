@@ -59,3 +59,22 @@ def test_a_missing_value_is_the_mean_and_a_stage_keeps_its_order():
     coded = ClinicalFeatures(["stage"]).fit_transform(AnnData(np.ones((5, 1)), obs))
     assert np.argsort(coded[:4, 0]).tolist() == [1, 3, 2, 0]
     assert not coded[4].any()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"stage": "Stage IVA"}, "'stage iva', but the model knows"),
+        ({"years": 999}, "far outside the training"),
+    ],
+)
+def test_a_covariate_that_would_be_misread_at_prediction_is_refused(clinic, change, message):
+    adata, code = clinic[:90].copy(), clinic.obs["donor"].cat.codes.to_numpy()[:90]
+    adata.obs = adata.obs.assign(
+        stage=np.take(["Stage I", "Stage II", "Stage IV", "Stage X"], code % 4), years=40 + code % 31
+    )
+    model = bulkrna.fit(adata, "risk", covariates="stage,years", method="linear", folds=2)
+    assert len(model.predict(adata)) == 90
+    adata.obs = adata.obs.assign(**change)
+    with pytest.raises(bulkrna.InputError, match=message):
+        model.predict(adata)

@@ -81,3 +81,21 @@ def test_a_model_predicts_an_ordinary_anndata_and_nothing_below_zero(cohort):
     model = bulkrna.fit(cohort, "dose", method="ridge", folds=3, study="none")
     cohort.uns.clear()
     assert model.predict(cohort)[["prediction", "lower"]].min().tolist() == [0, 0]
+
+
+def test_saving_or_adding_to_obs_loses_nothing(clock, new, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="not a model of age"):
+        clock.save(tmp_path / "notes")
+    ages = new.obs["age"].tolist()
+    with pytest.raises(InputError, match="no earlier prediction"):
+        bulkrna.predict(clock, new, key_added="age")
+    assert ((tmp_path / "notes").read_text(), new.obs["age"].tolist()) == ("mine", ages)
+
+
+def test_a_clock_that_ranks_well_but_is_offset_is_said_to_be(clock, new):
+    new.obs["age"] += 30
+    assert (
+        "in order better than chance, but its values (off by -"
+        in bulkrna.validate(clock, new, "age").verdict[0]
+    )

@@ -92,3 +92,8 @@ def test_a_saved_model_gives_probabilities_and_their_expected_grade(banded, tmp_
     table = bulkrna.predict(tmp_path / "model", banded[new])
     np.testing.assert_allclose(table["expected"], table[[f"p_{band}" for band in BANDS]] @ np.arange(4))
     assert bulkrna.validate(tmp_path / "model", banded[new], "band").scores.loc[0, "spearman"] > 0.5
+
+
+def test_a_stage_that_could_not_be_assessed_is_missing():
+    target = read_target(pd.DataFrame({"t": ["Stage I", "Stage X", "Stage II", "Stage IV"]}), "t")
+    assert (target.task.name, target.labelled.tolist()) == ("ordinal", [True, False, True, True])

@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 # Twins are this much closer to each other than to anyone else. Distinct donors seldom get near it.
 _CLOSE = 0.38
-# Enough where many samples pair off, which chance does not bring about.
-_CLOSE_IF_RIFE = 0.6
-_RIFE = 0.3
+# Less is enough where a large share of the samples pair off, which chance does not bring about. Counting
+# noise keeps shallow replicates that far apart.
+_CLOSE_IF_RIFE = {0.85: 0.6, 0.6: 0.3, _CLOSE: 0.3}
 _MANY_CLUSTERS = 10
 _SMALL_CLUSTER = 4
 _MOST_NEIGHBOURS = 512
@@ -47,7 +47,7 @@ def twin_clusters(z_ng: np.ndarray, spread: float, is_a_setting: Callable[[np.nd
         if len(first) < _FEWEST_SAMPLES:
             break
         distance_mk, neighbour_mk = _nearest(z_ng[first])
-        for closeness in (_CLOSE_IF_RIFE, _CLOSE):
+        for closeness, rife in _CLOSE_IF_RIFE.items():
             found = [
                 members
                 for members in _clusters(distance_mk, neighbour_mk, closeness)
@@ -56,7 +56,7 @@ def twin_clusters(z_ng: np.ndarray, spread: float, is_a_setting: Callable[[np.nd
                 if distance_mk[members, 0].max() <= _SAME
                 or not is_a_setting(np.flatnonzero(np.isin(code_n, members)))
             ]
-            if len(found) >= _MANY_CLUSTERS and sum(map(len, found)) >= _RIFE * len(first):
+            if len(found) >= _MANY_CLUSTERS and sum(map(len, found)) >= rife * len(first):
                 break
         else:
             if z_ng.shape[1] < _GENES_FOR_LONE_TWINS:

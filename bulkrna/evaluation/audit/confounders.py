@@ -54,7 +54,19 @@ def screen_confounders(cohort: LabelledCohort, run: MethodRun, seed: int) -> Con
             (table, labels), alone = tried[np.nanargmax(scores)], np.nanmax(scores)
             notable = bool(alone >= needed and agreement(pooled, table).sum() > _LEAST_Z)
             screened.append(
-                (Confounder(name, source, len(table), alone, notable, np.nan, pd.DataFrame()), labels)
+                (
+                    Confounder(
+                        name,
+                        source,
+                        len(table),
+                        alone,
+                        notable,
+                        np.nan,
+                        pd.DataFrame(),
+                        bool(alone >= needed and not notable),
+                    ),
+                    labels,
+                )
             )
     screened.sort(key=lambda pair: (not pair[0].notable, -pair[0].alone))
 

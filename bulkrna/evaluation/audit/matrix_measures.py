@@ -17,7 +17,8 @@ def matrix_measures(adata: AnnData) -> pd.DataFrame:
     if adata.n_vars < _FEWEST_GENES:
         return pd.DataFrame(index=adata.obs_names)
     measures = [_measure(x_ng, adata.uns["unit"]) for _, x_ng in row_chunks(adata.X)]
-    names = ["sequencing depth", "the number of genes detected", "the share of the top genes"]
+    total = "sequencing depth" if adata.uns["unit"] in LINEAR_UNITS else "the overall level of expression"
+    names = [total, "the number of genes detected", "the share of the top genes"]
     return pd.DataFrame(np.concatenate(measures), adata.obs_names, names)
 
 

@@ -3,12 +3,13 @@
 import io
 import json
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from bulkrna.cohort.metadata import squash
 from bulkrna.errors import InputError
-from bulkrna.files import atomic_path
+from bulkrna.files import atomic_path, check_output
 from bulkrna.predictor.storage.kind import UnloadableError
 from bulkrna.predictor.storage.reader import Reader
 from bulkrna.predictor.storage.released.migration import read_released_parts
@@ -58,6 +59,20 @@ def holds_model_of(path: Path, target: str, method: str) -> bool:
     """Say whether a file is a model of this target by this method."""
     about = read_about(path) or {}
     return (squash(about.get("target")), about.get("method")) == (squash(target), method)
+
+
+def check_model_output(
+    path: str | Path, inputs: Sequence[str], overwrite: bool, target: str, method: str, positive: str | None
+) -> None:
+    """Refuse to replace an input or, without `overwrite`, anything but a model of the same job."""
+
+    def is_earlier_output(path: Path) -> bool:
+        # A file of several targets names no one class.
+        earlier = (read_about(path) or {}).get("positive", positive)
+        return holds_model_of(path, target, method) and str(earlier).casefold() == str(positive).casefold()
+
+    what = f"a model of {target if positive is None else positive} by {method}"
+    check_output(path, inputs, overwrite, what, is_earlier_output)
 
 
 def read_model_file(path: Path) -> Contents:

@@ -49,10 +49,11 @@ def _sentences(confounders: list[Confounder], result: Evaluation) -> str:
     metric, notable = result.cohort.task.metrics[0], [each for each in confounders if each.notable]
     if not notable:
         best = max(confounders, key=lambda each: each.alone)
+        luck = f", from {_name(best)}, on too few samples to rule out luck" if best.may_be_luck else ""
         checked = listed(dict.fromkeys(each.name for each in confounders), 8)
         return (
             f"Nothing that was checked ({checked}) clearly explains much "
-            f"alone: at best {metric.label} {best.alone:.2f}."
+            f"alone: at best {metric.label} {best.alone:.2f}{luck}."
         )
     first, *others = notable
     where = (
@@ -64,7 +65,9 @@ def _sentences(confounders: list[Confounder], result: Evaluation) -> str:
     if np.isnan(first.within):
         text += ", and none of its groups can be scored, so genes cannot be told apart from it."
     else:
-        text += f"; within its groups the genes score {first.within:.2f}, where chance is {metric.chance:g}."
+        text += (
+            f"; within its groups the method scores {first.within:.2f}, where chance is {metric.chance:g}."
+        )
     if others:
         text += (
             f" Also predictive alone: {listed((f'{_name(each)} ({each.alone:.2f})' for each in others), 3)}."

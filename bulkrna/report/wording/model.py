@@ -94,7 +94,8 @@ def _new_cohort(found: NewCohort, result: Evaluation) -> Wording:
         )
     elif found.n_seen:
         warnings.append(
-            f"{found.n_seen} samples share a name or a donor with the training data, and are left out of the "
+            f"{found.n_seen} samples share a name, a donor or their values with "
+            f"the training data, and are left out of the "
             f"scores. {coincidence}"
         )
     elif found.unrelated:

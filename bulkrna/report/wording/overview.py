@@ -118,7 +118,14 @@ def _headline(signal: Signal, result: Evaluation) -> Wording:
         f"{method}{weights} predicts {cohort.target.name} {_whom(cohort, row['note'])} with {lead.label} "
         f"{row[lead.key]:.2f} ({spread})"
     )
-    if not signal.clear:
+    if signal.ranks and not signal.clear and not cohort.held_out and cohort.task.has_residuals:
+        scored = result.run_of(method).scored
+        offset = np.mean(scored["prediction"] - cohort.target.y[scored.index])
+        sentence += (
+            f": it puts the samples in order better than chance, but its values (off by {offset:+.3g} on "
+            "average) are not clearly better than their mean"
+        )
+    elif not signal.clear:
         sentence += ", which is not clearly better than chance"
         if signal.n_methods > 1:
             sentence += f" for the best of {signal.n_methods} methods"
