@@ -177,6 +177,45 @@ class ClassRates:
 
 
 @dataclass(frozen=True)
+class Diagnostic:
+    """A method's probabilities and calls, judged for each `event`: a class, a grade or more, an early end.
+
+    Attributes:
+        numbers: For each event and `measure`, its `value`, `low` and `high`.
+        bins: The calibration plot's numbers; `decisions` has the decision curve's.
+        shares: How common each event is in the cohort.
+        prevalence: If one was stated, predictive values and net benefit hold at it, and not at the share.
+        moved: The probabilities were for equally common classes, and were moved to the training shares.
+    """
+
+    method: str
+    numbers: pd.DataFrame
+    bins: pd.DataFrame
+    decisions: pd.DataFrame
+    shares: dict[str, float]
+    prevalence: float | None
+    moved: bool
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The calibration of predicted numbers: a row for each measure, with `value`, `low` and `high`."""
+
+    method: str
+    numbers: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class DoubledSamples:
+    """The lead `score` to expect from twice the training `samples`, and its `gain`, with their intervals."""
+
+    method: str
+    samples: int
+    score: tuple[float, float, float]
+    gain: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
 class MissedClass:
     """A class that is called right far less often in one study, or in a new cohort, than `usual`.
 

@@ -173,6 +173,14 @@ def numbers(value: Any) -> tuple[float, ...]:
         raise ValueError("give numbers, with commas between them") from None
 
 
+def share(value: Any) -> float:
+    """Read "0.9" or "90%"."""
+    match = re.fullmatch(r"\s*(\d*\.?\d+(?:e-\d+)?)\s*(%?)\s*", str(value))
+    if not match or not 0 < (number := float(match[1]) / (100 if match[2] else 1)) < 1:
+        raise ValueError("give a share above 0 and below 1, such as 0.9 or 90%")
+    return number
+
+
 def whole(lowest: int, highest: int = 2**32 - 1) -> Callable[[Any], int]:
     def read(value: Any) -> int:
         is_whole = re.fullmatch(r"-?\d+", value) if isinstance(value, str) else isinstance(value, Integral)

@@ -8,7 +8,19 @@ from dataclasses import KW_ONLY, MISSING, dataclass
 from pathlib import Path
 from typing import Any
 
-from bulkrna.keywords import Options, as_tuple, each, names, numbers, one_of, option, switch, text, whole
+from bulkrna.keywords import (
+    Options,
+    as_tuple,
+    each,
+    names,
+    numbers,
+    one_of,
+    option,
+    share,
+    switch,
+    text,
+    whole,
+)
 
 _DATA = (
     "A table, h5ad, zarr store or R object, or per-sample files, their folder or their archive; in Python "
@@ -138,6 +150,12 @@ class TargetOptions(LabelOptions):
     positive: str | None = option(
         None, "Set this class against the rest, with sensitivity and specificity.", "CLASS", read=text
     )
+    sensitivity: float | None = option(
+        None, "Set the threshold to find at least this share of the positives, such as 0.9.", "P", read=share
+    )
+    specificity: float | None = option(
+        None, "Set the threshold to clear at least this share of the rest.", "P", read=share
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,6 +192,12 @@ class AnalysisOptions(Options):
     compare: str | None = option(None, "Compare age acceleration between these groups.", "COLUMN", read=text)
     reference: str | None = option(
         None, "The group that the others are compared with. By default the largest.", "GROUP", read=text
+    )
+    prevalence: float | None = option(
+        None,
+        "Give predictive values and net benefit where this share is positive, such as 0.02.",
+        "P",
+        read=share,
     )
     permutations: int = option(
         0,

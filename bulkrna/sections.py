@@ -11,7 +11,7 @@ INTERVAL = ("95% from", "to")
 class Curve:
     """Which columns of a section's table to draw as lines: `y` against `x`, one line per `series`.
 
-    If the table has the two columns of `INTERVAL`, they are drawn as a band around `y`.
+    If the table has the two columns of `INTERVAL`, they are drawn as bars around `y`.
     """
 
     x: str

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bulkrna.evaluation.acceleration import accelerations, column_to_compare, contrasts, is_clock
 from bulkrna.evaluation.calls import class_rates
+from bulkrna.evaluation.diagnostic import diagnose
 from bulkrna.evaluation.plan import LabelledCohort
 from bulkrna.evaluation.runner import MethodRun
 from bulkrna.evaluation.signal import find_signal
@@ -42,6 +43,7 @@ def analyse(
         )
     if (positive := cohort.task.class_of_interest) is not None:
         findings.append(class_rates(cohort, ranked, positive))
+    findings += diagnose(cohort, best)
     compare = column_to_compare(cohort, options)
     if compare is None and not is_clock(cohort):
         return findings, None

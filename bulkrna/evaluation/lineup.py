@@ -19,6 +19,7 @@ from bulkrna.evaluation.encoder_controls import (
     noting_overlap,
     with_controls,
 )
+from bulkrna.evaluation.learning_curve import doubled_samples
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.random_sets import among_random_sets
 from bulkrna.evaluation.record import config_of
@@ -92,7 +93,7 @@ def scored(lineup: Lineup, runs: list[MethodRun], config: dict[str, Any]) -> Eva
         findings += comparisons(plan, ranked, lineup.compared, lineup.baseline, options.seed)
     if options.signature is not None:
         findings.append(among_random_sets(plan, context.signature_weights, options.seed))
-    findings += overlaps
+    findings += [*doubled_samples(plan, runs, ranked, options.seed), *overlaps]
     if options.encoder is not None:
         findings.append(encoder_overlap(plan, runs, lineup.seen))
     if unread := context.unread_options():

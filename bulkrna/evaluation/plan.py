@@ -16,7 +16,7 @@ from bulkrna.cohort.metadata import as_labels, find_donors, resolve_column, stud
 from bulkrna.cohort.splits import holdout
 from bulkrna.errors import InputError
 from bulkrna.evaluation.folds import Fold, given_folds, stratified_folds
-from bulkrna.options import AdaptingOptions, LabelOptions, PlanOptions
+from bulkrna.options import AdaptingOptions, AnalysisOptions, LabelOptions, PlanOptions
 from bulkrna.tasks import Metric, Target, Task, read_target
 
 NAMES_FOLDS = r"(?i)cv|(.*[\W_]|cv|k)?(fold|split|partition)s?([\W_]?(id|no|number|index))?"
@@ -72,6 +72,11 @@ class LabelledCohort:
         return isinstance(self.options, AdaptingOptions) and bool(
             self.options.adapt or self.options.adapt_labels
         )
+
+    @property
+    def prevalence(self) -> float | None:
+        """How common the class of interest is where the test would be used, if the user has said."""
+        return self.options.prevalence if isinstance(self.options, AnalysisOptions) else None
 
     @property
     def lead_metric(self) -> Metric:
@@ -216,7 +221,10 @@ def labelled_cohort(
         raise InputError(f"Target {column!r} cannot name the studies too: choose another --study.")
     else:
         cohort.uns["study"] = column
-    return LabelledCohort(cohort, target, donors, options)
+    labelled = LabelledCohort(cohort, target, donors, options)
+    if labelled.prevalence is not None and target.task.class_of_interest is None:
+        raise InputError("--prevalence is how common one class is, which --positive must name when fitting.")
+    return labelled
 
 
 def _without(adata: AnnData, rows: np.ndarray, columns: Sequence[str]) -> AnnData:

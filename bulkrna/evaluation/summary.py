@@ -12,6 +12,7 @@ from scipy import stats
 
 from bulkrna.cohort.shares import independent_samples, wilson_interval
 from bulkrna.evaluation.calls import sensitivity_and_specificity
+from bulkrna.evaluation.diagnostic import diagnostic_scores
 from bulkrna.evaluation.plan import LabelledCohort
 from bulkrna.evaluation.runner import MethodRun
 from bulkrna.findings import BASELINE
@@ -47,7 +48,7 @@ def scores_table(
                 row |= {f"pooled_{key}": value for key, value in pooled.items()}
             row |= task.further_scores(y[run.scored.index], cohort.with_donors(run.scored))
             if task.class_of_interest is not None:
-                row |= sensitivity_and_specificity(cohort, run.scored)
+                row |= sensitivity_and_specificity(cohort, run.scored) | diagnostic_scores(cohort, run)
         rows.append(row)
     always = ["method", *(metric.key + end for metric in task.metrics for end in ("", "_low", "_high"))]
     table = pd.concat([pd.DataFrame(columns=always[1:], dtype=float), pd.DataFrame(rows)])
@@ -66,6 +67,11 @@ def paired_gain(
 ) -> dict[str, float]:
     """Return `gain`, `gain_low` and `gain_high` of one method's predictions over another's."""
     return _gain(cohort, _resampled_scores(cohort, scored, seed), _resampled_scores(cohort, baseline, seed))
+
+
+def resampled_lead(cohort: LabelledCohort, scored: pd.DataFrame, seed: int) -> np.ndarray:
+    """Return the lead score as it is, then for the resamples that every method shares."""
+    return _mean_over_parts(_resampled_scores(cohort, scored, seed)[cohort.lead_metric.key])
 
 
 def plain_scores(cohort: LabelledCohort, scored: pd.DataFrame) -> dict[str, float]:

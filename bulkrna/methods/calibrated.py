@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.splits import enough_splits, stratified_splits
+from bulkrna.errors import InputError
 from bulkrna.heads.wrapper import Wrapper
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.sections import Section
@@ -31,17 +32,29 @@ class Calibrated(Wrapper):
     Args:
         positive: Of two classes, predict this one from the threshold at which sensitivity plus
             specificity was highest. By default the most probable class is predicted.
+        sensitivity: Take instead the highest threshold at which new samples can be expected to reach this.
+        specificity: Or the lowest at which they can be expected to reach this.
 
     Attributes:
         threshold_: That threshold, on the calibrated probability; None without `positive`.
         class_shares_: How common the classes were in training.
     """
 
-    def __init__(self, estimator: Any, positive: str | None = None, seed: int = 0, n_folds: int = 3) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        positive: str | None = None,
+        seed: int = 0,
+        n_folds: int = 3,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+    ) -> None:
         self.estimator = estimator
         self.positive = positive
         self.seed = seed
         self.n_folds = n_folds
+        self.sensitivity = sensitivity
+        self.specificity = specificity
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         y = np.asarray(y)
@@ -57,7 +70,9 @@ class Calibrated(Wrapper):
         self.class_shares_ = np.mean(y[:, None] == self.classes_, axis=0)
         self.threshold_ = None
         if self.positive is not None:
-            self.threshold_ = _youden(y == self.positive, self._rescale(p_nc)[:, self._positive_column])
+            self.threshold_ = self._threshold(
+                y == self.positive, self._rescale(p_nc)[:, self._positive_column]
+            )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -96,6 +111,13 @@ class Calibrated(Wrapper):
                 usable_n[test] = np.isin(y[test], fitted.classes_)
         return np.flatnonzero(usable_n), p_nc[usable_n]
 
+    def _threshold(self, positive_n: np.ndarray, p_n: np.ndarray) -> float:
+        if self.sensitivity is not None:
+            return _reached_by(p_n[positive_n], self.sensitivity, "sensitivity")
+        if self.specificity is not None:
+            return float(np.nextafter(-_reached_by(-p_n[~positive_n], self.specificity, "specificity"), 2))
+        return _youden(positive_n, p_n)
+
     @property
     def _positive_column(self) -> int:
         return list(self.classes_).index(self.positive)
@@ -127,6 +149,20 @@ def _fit_scaling(log_p_nc: np.ndarray, is_nc: np.ndarray) -> tuple[float, np.nda
     start = np.r_[1.0, np.zeros(n_classes)]
     params = minimize(loss, start, bounds=[(0.05, None)] + [(None, None)] * n_classes).x
     return float(params[0]), params[1:]
+
+
+def _reached_by(x_n: np.ndarray, share: float, rate: str) -> float:
+    """Return the highest of the values that a new one reaches with a chance of `share` or more.
+
+    A new value is as likely to fall in any of the n + 1 gaps between them. A plain quantile would miss.
+    """
+    n_gaps_below = int((1 - share) * (len(x_n) + 1) + 1e-9)
+    if not n_gaps_below:
+        raise InputError(
+            f"A {rate} of {share:g} takes {np.ceil(share / (1 - share) - 1e-9):.0f} training samples of that "
+            f"class to set, and there are {len(x_n)}: lower --{rate}."
+        )
+    return float(np.sort(x_n)[n_gaps_below - 1])
 
 
 def _youden(positive_n: np.ndarray, p_n: np.ndarray) -> float:

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from bulkrna.errors import InputError, UnavailableError, some
 from bulkrna.features.covariates import ClinicalFeatures
 from bulkrna.features.normaliser import Normaliser
+from bulkrna.heads.in_context import InContextHead
 from bulkrna.keywords import takes
 from bulkrna.methods.by_task import ByTask
 from bulkrna.methods.calibrated import Calibrated
@@ -128,7 +129,7 @@ def build_estimator(spec: MethodSpec, context: MethodContext, for_model: bool = 
         estimator = Subsampled(estimator, spec.max_rows, context.seed)
     positive = context.task.class_of_interest
     if is_classifier(estimator) and (for_model or positive is not None):
-        estimator = Calibrated(estimator, positive, context.seed)
+        estimator = Calibrated(estimator, positive, context.seed, **context.task.required_rates)
     return estimator
 
 
@@ -156,6 +157,21 @@ def _built(method: Any, context: MethodContext) -> tuple[Any, MethodContext]:
         if learning is context:
             raise
         return build_method(method, context), context
+
+
+def assumes_equal_classes(spec: MethodSpec, estimator: Any) -> bool:
+    """Say whether a built classifier's probabilities are those for a cohort with equally common classes.
+
+    In-context models follow the shares of their context, and a user's own estimator is taken at its word.
+    """
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    if any(isinstance(part, Calibrated) for part in parts):
+        return False
+    if any(isinstance(part, Ordered | WithCovariates) for part in parts):
+        return True
+    return isinstance(spec.estimator_or_name, str) and not any(
+        isinstance(part, InContextHead) for part in parts
+    )
 
 
 def weights_in(estimator: Any) -> list[Weights]:

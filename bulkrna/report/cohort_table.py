@@ -14,7 +14,7 @@ _SAMPLES_A_LEVEL = 2
 
 
 def cohort_table(result: Evaluation) -> pd.DataFrame:
-    """Describe the target and the sheet's columns, by median and quartiles or by counts. No sample is named."""
+    """Describe the target and the sheet's columns, by quartiles or by counts. No sample is named."""
     cohort = result.cohort
     sheet, name = cohort.adata.obs.reset_index(drop=True), cohort.target.name
     truth = pd.DataFrame(cohort.task.truth_columns(cohort.target.y)).rename(columns={"truth": name})

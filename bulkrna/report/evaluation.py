@@ -6,8 +6,10 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from bulkrna.findings import Diagnostic
 from bulkrna.report import figures
 from bulkrna.report.cohort_table import cohort_table
+from bulkrna.report.diagnostic_figures import diagnostic_figures
 from bulkrna.report.first_screen import key_numbers
 from bulkrna.report.maps import MOST_SAMPLES, N_GENES, component_maps
 from bulkrna.report.methods import as_markdown, methods_paragraph
@@ -22,7 +24,7 @@ from bulkrna.sections import INTERVAL, Section
 SIMULATED = "These data are simulated. The scores say nothing about any real cohort."
 _AUDIT, _FURTHER = "Audit", "Further results"
 _CHAPTERS = ("Scores", "Predictions", "Model", _AUDIT, _FURTHER, "Cohort", "Methods")
-_MOST_ROWS_UNFOLDED = 10
+_MOST_ROWS_UNFOLDED = 11
 
 
 def report_of(result: Evaluation, of_model: Sequence[Block] = ()) -> Report:
@@ -36,6 +38,8 @@ def report_of(result: Evaluation, of_model: Sequence[Block] = ()) -> Report:
     chapters: dict[str, list[Block]] = {name: [] for name in _CHAPTERS}
     chapters["Scores"] += _scores(result)
     chapters["Model"] += of_model
+    if diagnostic := result.finding(Diagnostic):
+        drawn += diagnostic_figures(diagnostic).items()
     if drawn[1:]:
         chapters["Predictions"].append(Block(f"The predictions of {best}", figures=dict(drawn[1:])))
     if words.passed:
@@ -146,9 +150,8 @@ def _leaderboard(result: Evaluation, scored: pd.DataFrame) -> Block:
         text += " Each is a mean over the folds, since predictions of different folds are not comparable."
     if cohort.held_out:
         text = (
-            f"Means over {cohort.held_out}. Intervals allow for who was "
-            f"sampled and for how the groups differ; "
-            "with fewer than five groups, they span all of their scores."
+            f"Means over {cohort.held_out}. Intervals allow for who was sampled and for how the groups "
+            "differ; with fewer than five groups, they span all of their scores."
         )
     if "metadata_only" in set(scored["method"]):
         text += " metadata_only reads tissue, sex, study and batch and no gene: genes must beat it to matter."

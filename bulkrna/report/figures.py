@@ -56,7 +56,7 @@ def lines(table: pd.DataFrame, curve: Curve) -> Chart:
         curves += axes.plot(rows[curve.x], rows[curve.y], "o-", markersize=4)
         if set(INTERVAL) <= set(table):
             low, high = rows[list(INTERVAL)].to_numpy(float).T
-            axes.fill_between(rows[curve.x], low, high, color=curves[-1].get_color(), alpha=0.13, linewidth=0)
+            axes.vlines(rows[curve.x], low, high, color=curves[-1].get_color(), linewidth=3, alpha=0.3)
     if curve.series:
         legend_beside(axes, curves, list(series))
     if curve.log_x:

@@ -10,7 +10,7 @@ _MOST_NUMBERS = 4
 
 
 def key_numbers(result: Evaluation, method: str) -> list[KeyNumber]:
-    """Return the lead score, the score in a new study, and sensitivity and specificity or the second score."""
+    """Return the lead score, sensitivity and specificity or a second score, and the score in a new study."""
     cohort, row = result.cohort, result.scores.set_index("method").loc[method]
     lead, labels = cohort.lead_metric, cohort.task.metric_labels
     others = {key: key.capitalize() for key in ("sensitivity", "specificity") if key in row}

@@ -66,8 +66,7 @@ def _cross_validation(result: Evaluation, saved: bool) -> list[str]:
     ]
     sentences = [
         f"Performance was estimated {design} (seed {config['seed']}).",
-        "Normalisation, the choice of genes, tuning and any "
-        "calibration were fitted on training samples alone.",
+        "Normalisation, gene selection, tuning and any calibration were fitted on training samples alone.",
         f"We scored {listed(names, len(names))}." if names else "No method could be scored.",
     ]
     if len(names) > 1:

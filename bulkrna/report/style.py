@@ -49,7 +49,7 @@ def house_style(draw: Callable[P, R]) -> Callable[P, R]:
 
 
 class Chart(Figure):
-    """A figure with the `numbers` that it shows. Pyplot does not know of it, so no notebook shows it unasked."""
+    """A figure with the `numbers` that it shows. It is not pyplot's, so no notebook shows it unasked."""
 
     numbers: pd.DataFrame | None = None
 

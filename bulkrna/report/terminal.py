@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from natsort import natsorted
 
-from bulkrna.report.wording.base import Evaluation
+from bulkrna.report.wording.base import Evaluation, with_interval
 
 _WIDEST_LINE = 110
 # With more, the leaderboard would not fit a terminal.
@@ -28,7 +28,7 @@ def leaderboard(result: Evaluation) -> pd.DataFrame:
     board = pd.DataFrame({"Method": scores["method"]})
     for key, label in result.cohort.task.metric_labels.items():
         board[label] = [
-            "" if np.isnan(value) else f"{value:.3f} ({low:.3f} to {high:.3f})"
+            "" if np.isnan(value) else with_interval(value, low, high, digits=3)
             for value, low, high in scores[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
         ]
     board["Seconds"] = [f"{seconds:.1f}" if pd.notna(seconds) else "" for seconds in scores["seconds"]]

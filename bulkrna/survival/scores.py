@@ -36,6 +36,11 @@ class Scorer:
         cases = np.flatnonzero(self.event_n & (self.time_n <= horizon))
         return self._share_ranked(risk_n, cases, self.weight_bn * self._stands_for_bn, horizon)
 
+    def known_at(self, horizon: float) -> np.ndarray:
+        """Weights (b, n) by which those whose state at the horizon is known stand for those lost."""
+        later_bn = (self.time_n > horizon) * self._one_over_followed(np.array([horizon]))
+        return self.weight_bn * (later_bn + (self.event_n & (self.time_n <= horizon)) * self._stands_for_bn)
+
     def brier(self, survival_nt: np.ndarray, time_t: np.ndarray) -> np.ndarray:
         """The mean squared error (b, t) of the chances of outliving each time within the follow-up."""
         later_nt = self.time_n[:, None] > time_t

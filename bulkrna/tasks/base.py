@@ -17,6 +17,7 @@ from bulkrna.cohort.splits import target_strata
 from bulkrna.errors import InputError, some
 from bulkrna.keywords import Options, flag_of
 from bulkrna.options import LabelOptions, TargetOptions
+from bulkrna.tasks.events import Event
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +78,7 @@ class Task:
         scored_within_folds: Predictions of different folds are not comparable, so scores are their mean.
         has_intervals: A saved model gives `lower` and `upper`, from its out-of-fold errors.
         has_residuals: A prediction less the truth means something, so groups can be compared by it.
+        events_remark: What a reader must know of how its `events` are made.
     """
 
     name: ClassVar[str]
@@ -86,6 +88,7 @@ class Task:
     scored_within_folds: ClassVar[bool] = False
     has_intervals: ClassVar[bool] = False
     has_residuals: ClassVar[bool] = False
+    events_remark: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -230,6 +233,15 @@ class Task:
         """The class whose sensitivity and specificity are reported, if the user has named one."""
         return None
 
+    @property
+    def required_rates(self) -> dict[str, float]:
+        """The sensitivity or specificity that the threshold of that class must reach, if either."""
+        return {}
+
+    def events(self, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, Event]:
+        """Return, by name, the yes-or-no questions that a `predict_table` with `donor` gives chances of."""
+        return {}
+
     def value_range(self, y: np.ndarray) -> list[float] | None:
         """Return the lowest and highest value, if the target has an order."""
         return None
@@ -271,6 +283,11 @@ def read_target(obs: pd.DataFrame, column: str, options: TargetOptions | None = 
     target = kind.read(obs, column, options)
     if options.positive is not None and target.task.class_of_interest is None:
         raise InputError(f"--positive names a class, and a target for {kind.name} has none: drop one.")
+    asked = [flag_of(name) for name in ("sensitivity", "specificity") if getattr(options, name)]
+    if len(asked) > 1:
+        raise InputError("One threshold cannot promise both --sensitivity and --specificity: drop one.")
+    if asked and target.task.class_of_interest is None:
+        raise InputError(f"{asked[0]} sets the threshold of one class: name that class with --positive.")
     if options.order and "order" not in target.task.settings():
         raise InputError(f"--order is for ordered classes, and cannot go with {kind.name}: drop one.")
     if not target.labelled.all():

@@ -7,11 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
-from bulkrna.cohort.shares import wilson_interval
-
 _MOST_CLASSES_ANNOTATED = 12
-_SAMPLES_A_BIN = 15
-_MOST_BINS = 8
 
 
 def confusion(truth: np.ndarray, call: np.ndarray, axes: Any, order: Sequence[str] = ()) -> pd.DataFrame:
@@ -40,31 +36,10 @@ def roc(truth: np.ndarray, call: np.ndarray, p_by_class: Mapping[str, np.ndarray
         sensitivity, specificity = called_n[is_n].mean(), 1 - called_n[~is_n].mean()
         point = {"color": line.get_color(), "markeredgecolor": "white", "markersize": 8, "zorder": 3}
         axes.plot(1 - specificity, sensitivity, "o", **point)
-        if len(p_by_class) == 1:
-            label = f"The calls (dot):\nsensitivity {sensitivity:.2f}\nspecificity {specificity:.2f}"
-            axes.text(0.98, 0.03, label, ha="right")
         rates = {"sensitivity": [*true_rate, sensitivity], "specificity": [*(1 - false_rate), specificity]}
         parts.append(pd.DataFrame({"class": name, "threshold": [*threshold, "as called"], **rates}))
+    label = f"Dot: the calls, with\nsensitivity {sensitivity:.2f}\nspecificity {specificity:.2f}"
+    axes.text(0.98, 0.03, label if len(parts) == 1 else "Dots: the calls", ha="right")
     axes.plot([0, 1], [0, 1], color="darkgrey", linewidth=1)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
     return pd.concat(parts)
-
-
-def calibration(truth: np.ndarray, p_by_class: Mapping[str, np.ndarray], axes: Any) -> None:
-    """Draw how often each class is true against its probability. Pooled, their errors would cancel."""
-    for name, p_n in p_by_class.items():
-        bins = calibration_bins(truth == name, p_n)
-        reach = np.abs(np.array(wilson_interval(bins["true"], bins["samples"])) - bins["true"].to_numpy())
-        axes.errorbar(
-            bins["p"], bins["true"], reach, fmt="o-", markersize=4, elinewidth=0.8, label=f" {name}"
-        )
-    axes.plot([0, 1], [0, 1], color="darkgrey", linewidth=1)
-    axes.set(xlabel="Predicted probability", ylabel="Share that is true", aspect="equal", ylim=(-0.05, 1.05))
-
-
-def calibration_bins(true_n: np.ndarray, p_n: np.ndarray) -> pd.DataFrame:
-    """Return the mean probability `p`, the share that is `true` and the `samples` in bins of equal size."""
-    n_bins = int(np.clip(len(p_n) // _SAMPLES_A_BIN, 2, _MOST_BINS))
-    bin_n = np.searchsorted(np.quantile(p_n, np.linspace(0, 1, n_bins + 1)[1:-1]), p_n)
-    bins = pd.DataFrame({"p": p_n, "true": true_n}).groupby(bin_n)
-    return bins.mean().assign(samples=bins.size())

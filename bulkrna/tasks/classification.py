@@ -1,6 +1,7 @@
 """Classes without an order, such as diagnoses. Scores are means over the classes that are present."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,12 +18,18 @@ from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.tasks import class_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, class_table, labels_of
 from bulkrna.tasks.class_odds import adjusted_odds, fit_odds
+from bulkrna.tasks.events import Event
 
 logger = logging.getLogger(__name__)
 
 AUROC = Metric("auroc", "AUROC", chance=0.5, bounds=(0, 1))
 BALANCED_ACCURACY = Metric("balanced_accuracy", "Balanced accuracy", bounds=(0, 1))
 F1 = Metric("f1", "Macro F1", bounds=(0, 1))
+
+_RATES = ("sensitivity", "specificity")
+_CONTROL = re.compile(
+    r"(?i)(no|not|non|neg|negative|false|healthy|normal|control|ctrl|hc|benign|wt|wild)s?(\b|_)"
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +38,15 @@ class Classification(Task):
 
     Attributes:
         positive: The class that is set against the rest, which are then called "not <class>".
+        sensitivity: The least that its threshold must reach in training; or else `specificity`.
     """
 
     name = "classification"
     metrics: ClassVar[tuple[Metric, ...]] = (AUROC, BALANCED_ACCURACY, F1)
 
     positive: str | None = None
+    sensitivity: float | None = None
+    specificity: float | None = None
 
     @classmethod
     def claims(cls, obs: pd.DataFrame, column: str, options: TargetOptions) -> bool:
@@ -49,7 +59,9 @@ class Classification(Task):
         if positive is not None:
             positive = find_label(labels, positive, "--positive")
             y = _against_rest(y == positive, positive)
-        return Target((column,), cls(positive), labels.notna().to_numpy(), y)
+        return Target(
+            (column,), cls(positive, options.sensitivity, options.specificity), labels.notna().to_numpy(), y
+        )
 
     def read_truth(self, obs: pd.DataFrame, column: str, options: LabelOptions, estimator: Any) -> Target:
         labels = labels_of(obs, column, options)
@@ -101,6 +113,14 @@ class Classification(Task):
     @property
     def class_of_interest(self) -> str | None:
         return self.positive
+
+    @property
+    def required_rates(self) -> dict[str, float]:
+        return {name: least for name in _RATES if (least := getattr(self, name)) is not None}
+
+    def settings(self) -> dict[str, Any]:
+        others = {name: value for name, value in super().settings().items() if name not in _RATES}
+        return others | self.required_rates
 
     def check_folds(self, target: Target, donors: np.ndarray, n_folds: int) -> None:
         per_class = pd.Series(donors).groupby(target.y).nunique()
@@ -160,14 +180,22 @@ class Classification(Task):
         confusion = {"confusion": partial(class_figures.confusion, truth, call)}
         if len(classes) < 2:
             return dict(confusion)
-        # Of two classes, each one's curves mirror the other's.
-        shown = classes if len(classes) > 2 else [self.positive or classes[-1]]
+        shown = self._shown(classes)
         p_by_class = dict(zip(shown, probabilities(shown, predicted).T, strict=True))
+        return {"ROC": partial(class_figures.roc, truth, call, p_by_class), **confusion}
+
+    def events(self, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, Event]:
+        shown, call = self._shown(np.unique(truth)), predicted["prediction"].to_numpy(str)
         return {
-            "ROC": partial(class_figures.roc, truth, call, p_by_class),
-            **confusion,
-            "calibration": partial(class_figures.calibration, truth, p_by_class),
+            name: Event.among(predicted, truth == name, p_n, call == name)
+            for name, p_n in zip(shown, probabilities(shown, predicted).T, strict=True)
         }
+
+    def _shown(self, classes: np.ndarray) -> list[str]:
+        """Of two classes, each one's numbers mirror the other's, so only the cases' are given."""
+        if len(classes) > 2:
+            return classes.tolist()
+        return [self.positive or max(classes.tolist(), key=lambda name: (not _CONTROL.match(name), name))]
 
 
 def probabilities(classes: Any, predicted: pd.DataFrame) -> np.ndarray:

@@ -14,6 +14,7 @@ from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.tasks import class_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
 from bulkrna.tasks.classification import Classification, probabilities
+from bulkrna.tasks.events import Event
 from bulkrna.tasks.grades import recognised_order, without_unassessed
 from bulkrna.tasks.regression import Regression, refuse_missing_codes
 
@@ -21,6 +22,7 @@ SPEARMAN = Metric("spearman", "Rank correlation", chance=0.0, bounds=(-1, 1))
 KAPPA = Metric("kappa", "Weighted kappa", bounds=(-1, 1))
 
 _MOST_GRADES = 30
+_MOST_CUTS = 6
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,17 @@ class Ordinal(Classification):
         return {
             "expected grade": partial(_expected_by_grade, name, self.order, truth, self._expected(predicted)),
             "confusion": partial(class_figures.confusion, truth, call, order=self.order),
+        }
+
+    def events(self, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, Event]:
+        grade_n, called_n = self.grades(truth), self.grades(predicted["prediction"])
+        p_nc = probabilities(self.order, predicted)
+        cuts = np.unique(np.linspace(1, len(self.order) - 1, _MOST_CUTS).round().astype(int))
+        return {
+            f"{self.order[cut]} or more": Event.among(
+                predicted, grade_n >= cut, p_nc[:, cut:].sum(axis=1), called_n >= cut
+            )
+            for cut in cuts
         }
 
     def _expected(self, predicted: pd.DataFrame) -> np.ndarray:

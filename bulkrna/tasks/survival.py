@@ -13,13 +13,14 @@ from bulkrna.cohort.metadata import resolve_column
 from bulkrna.errors import InputError
 from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.survival.horizons import column_at, follow_up_limit, round_times, times_in, with_horizons
-from bulkrna.survival.outcomes import outcomes
+from bulkrna.survival.outcomes import donor_shares, outcomes
 from bulkrna.survival.risk_sets import log_rank_scores
 from bulkrna.survival.risks import hazard_factor, risk_groups
 from bulkrna.survival.scores import Scorer
 from bulkrna.survival.sheet import likely_event_column, marks_censoring, read_times_and_events
 from bulkrna.tasks import survival_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
+from bulkrna.tasks.events import Event
 from bulkrna.tasks.regression import refuse_missing_codes
 
 logger = logging.getLogger(__name__)
@@ -53,6 +54,10 @@ class Survival(Task):
     precedence = 10
     own_options = ("event", "event_value", "horizons")
     scored_within_folds = True
+    events_remark = (
+        "The high-risk group counts as a positive call, and samples are weighted by the inverse of their "
+        "chance of not being censored."
+    )
 
     event: str | None = None
     rule: str = ""
@@ -231,6 +236,21 @@ class Survival(Task):
         if "risk_group" in predicted:
             drawings["risk groups"] = partial(survival_figures.curves, name, truth, predicted)
         drawings["hazard ratios"] = partial(survival_figures.hazard_ratios, truth, predicted)
-        if predicted.filter([column_at(self.horizon)]).notna().any(axis=None):
-            drawings["calibration"] = partial(survival_figures.calibration, truth, predicted, self.horizon)
         return drawings
+
+    def events(self, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, Event]:
+        if not {column_at(self.horizon), "risk_group"} <= set(predicted):
+            return {}
+        known_n = predicted[column_at(self.horizon)].notna().to_numpy()
+        if not known_n.any():
+            return {}
+        y, predicted = truth[known_n], predicted[known_n]
+        donors = predicted["donor"].to_numpy()
+        (weight_n,) = Scorer(y, donor_shares(donors, len(y))[None]).known_at(self.horizon)
+        happened_n, p_n = y["event"] & (y["time"] <= self.horizon), 1 - predicted[column_at(self.horizon)]
+        called_n = (predicted["risk_group"] == "high").to_numpy()
+        return {
+            f"the event by {self.horizon:g}": Event(
+                happened_n, p_n.to_numpy(float), called_n, donors, weight_n
+            )
+        }

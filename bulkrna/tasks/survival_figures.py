@@ -6,14 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.survival.cox import HazardRatio, hazard_ratio
-from bulkrna.survival.horizons import column_at, round_times
+from bulkrna.survival.horizons import round_times
 from bulkrna.survival.outcomes import donor_shares
 from bulkrna.survival.risk_sets import RiskSets, kaplan_meier, step_at
 
 _GROUP_COLOURS = {"low": "C0", "high": "C1"}
 _MOST_TICKS = 6
-_EVENTS_A_BIN = 10
-_MOST_BINS = 5
 _Z_95 = 1.96
 
 
@@ -76,37 +74,6 @@ def hazard_ratios(y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> pd.DataF
     axes.spines["left"].set_visible(False)
     axes.set_xlabel("Hazard ratio (95% interval)")
     return pd.DataFrame(list(ratios.values()), list(ratios)).reset_index(names="comparison")
-
-
-def calibration(y: np.ndarray, predicted: pd.DataFrame, horizon: float, axes: Any) -> pd.DataFrame:
-    """Draw the Kaplan-Meier share that outlived the horizon against the predicted chance, in equal bins."""
-    chance_n, weight_n = predicted[column_at(horizon)].to_numpy(float), _weights(predicted)
-    known_n = ~np.isnan(chance_n)
-    y, chance_n, weight_n = y[known_n], chance_n[known_n], weight_n[known_n]
-    n_bins = int(np.clip(weight_n @ (y["event"] & (y["time"] <= horizon)) // _EVENTS_A_BIN, 2, _MOST_BINS))
-    bin_n = np.searchsorted(np.quantile(chance_n, np.linspace(0, 1, n_bins + 1)[1:-1]), chance_n)
-    points = []
-    for rows in (bin_n == index for index in np.unique(bin_n)):
-        times, *values = survival_curve(y[rows], weight_n[rows])
-        share, low, high = step_at(times, np.array(values), np.array([horizon]), 1)[:, 0]
-        if times[-1] >= horizon or share == 0:
-            points.append((chance_n[rows].mean(), share, low, high))
-            axes.errorbar(
-                chance_n[rows].mean(),
-                share,
-                [[share - low], [high - share]],
-                fmt="o",
-                color="C0",
-                markersize=4,
-                elinewidth=0.8,
-            )
-    axes.plot([0, 1], [0, 1], color="darkgrey", linewidth=1)
-    axes.set(
-        xlabel=f"Predicted chance of no event by {horizon:g}",
-        ylabel="Observed (Kaplan-Meier)",
-        aspect="equal",
-    )
-    return pd.DataFrame(points, columns=["predicted", "observed", "low", "high"])
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -71,7 +71,7 @@ def test_a_toy_task_runs_through_evaluate_and_its_report(timed, tmp_path):
     assert scores.at["xgboost", "status"] == "not run"
     assert "this target is for hour" in scores.at["xgboost", "note"]
     page = (tmp_path / "report.html").read_text()
-    for part in ("with Closeness 0.", "Round the clock", "<h3>Confounding", "With each study held out"):
+    for part in ("with closeness 0.", "Round the clock", "<h3>Confounding", "With each study held out"):
         assert part in page
 
 

@@ -5,7 +5,6 @@ from sklearn import metrics
 
 from bulkrna.tasks import task_named
 from bulkrna.tasks.base import class_table
-from bulkrna.tasks.class_figures import calibration_bins
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -35,10 +34,3 @@ def test_scores_cover_the_classes_present():
     assert got["auroc"] == pytest.approx((1 + 0.5) / 2)
     assert got["balanced_accuracy"] == pytest.approx((1 + 0.5) / 2)
     assert np.isnan(list(task_named("classification").score(np.array(list("aaa")), table).values())).all()
-
-
-def test_calibration_shows_that_one_of_two_classes_is_over_predicted():
-    rng = np.random.default_rng(0)
-    p = rng.uniform(0.3, 0.7, 4000)
-    bins = calibration_bins(rng.random(4000) < p - 0.2, p)
-    assert (bins["p"] - bins["true"]).between(0.14, 0.26).all()

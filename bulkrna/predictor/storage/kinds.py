@@ -93,7 +93,10 @@ KINDS: dict[str, Kind] = {
     # Methods and strategies
     "pipeline": Kind("sklearn.pipeline:Pipeline", only=()),
     "method": Kind("bulkrna.methods.pipeline:Method", only=()),
-    "calibrated": Kind("bulkrna.methods.calibrated:Calibrated", upgrades=(_with_class_shares,)),
+    "calibrated": Kind(
+        "bulkrna.methods.calibrated:Calibrated",
+        upgrades=(_with_class_shares, gained(sensitivity=None, specificity=None)),
+    ),
     "ordered": Kind("bulkrna.methods.ordered:Ordered"),
     "with_covariates": Kind("bulkrna.methods.with_covariates:WithCovariates"),
     "subsampled": Kind("bulkrna.methods.subsampled:Subsampled"),

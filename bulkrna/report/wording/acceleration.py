@@ -2,7 +2,7 @@
 
 from bulkrna.findings import AccelerationContrasts
 from bulkrna.report.wording.base import Evaluation, Wording, describe, listed
-from bulkrna.sections import Section
+from bulkrna.sections import INTERVAL, Section
 
 
 @describe.register
@@ -30,6 +30,6 @@ def _contrasts(found: AccelerationContrasts, result: Evaluation) -> Wording:
         f"{adjusted}. A group has no difference if nothing sets it "
         f"apart from those, as when it is its own study."
     )
-    headings = ["Group", "Donors", f"Difference from {found.reference}", "95% from", "to"]
+    headings = ["Group", "Donors", f"Difference from {found.reference}", *INTERVAL]
     section = Section(f"Age acceleration by {found.column}", text, found.contrasts.set_axis(headings, axis=1))
     return Wording(verdict, sections=[section])

@@ -25,6 +25,7 @@ __all__ = [
     "joined",
     "listed",
     "with_headings",
+    "with_interval",
 ]
 
 
@@ -98,6 +99,12 @@ def in_a_sentence(label: str) -> str:
     """Put a metric's label in lower case, unless it is an abbreviation or a name."""
     first = label.split()[0]
     return label[0].lower() + label[1:] if first.isalpha() and first.istitle() and len(first) > 1 else label
+
+
+def with_interval(value: float, low: float, high: float, digits: int = 2) -> str:
+    return (
+        "not estimable" if pd.isna(value) else f"{value:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+    )
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:

@@ -1,28 +1,33 @@
 """Words for how often each class is called right."""
 
 from bulkrna.findings import ClassRates, FailedThreshold, MissedClass
-from bulkrna.report.wording.base import Evaluation, Wording, describe
-from bulkrna.sections import Section
+from bulkrna.report.wording.base import Evaluation, Wording, describe, with_interval
+from bulkrna.sections import INTERVAL, Section
 
 _MOST_NAMED = 2
+_YOUDEN = "to maximise sensitivity plus specificity"
 
 
 @describe.register
 def _rates(found: ClassRates, result: Evaluation) -> Wording:
     best = found.rates.iloc[0]
     rates = [
-        f"{name} {best[name]:.2f} ({best[f'{name}_low']:.2f} to {best[f'{name}_high']:.2f})"
+        f"{name} {with_interval(*best[[name, f'{name}_low', f'{name}_high']])}"
         for name in best[["sensitivity", "specificity"]].dropna().index
     ]
-    titles = ["Method", found.study or "Samples", "Positives", "Of"]
-    titles += ["Sensitivity", "95% from", "to", "Specificity", "95% from", "to"]
-    text = (
-        "The threshold maximises sensitivity plus specificity on training rows, never on the samples scored."
-    )
-    section = Section(
-        f"Predictions: calling {found.positive}, method by method", text, found.rates.set_axis(titles, axis=1)
-    )
-    return Wording([f"It calls {found.positive} with {' and '.join(rates)}."], sections=[section])
+    titles = ["Method", found.study or "Samples", "Positives", "Of", "Sensitivity", *INTERVAL]
+    table = found.rates.set_axis([*titles, "Specificity", *INTERVAL], axis=1)
+    sentence, aim, warnings = f"It calls {found.positive} with {' and '.join(rates)}", _YOUDEN, []
+    for name, least in result.cohort.task.required_rates.items():
+        aim = f"for a {name} of at least {least:g}"
+        sentence += f", at a threshold set {aim}"
+        if best[f"{name}_high"] < least:
+            warnings.append(
+                f"The required {name} of {least:g} is clearly missed: it is {best[name]:.2f} here."
+            )
+    text = f"The threshold was set {aim} on held-out training samples, never on the samples scored."
+    section = Section(f"Predictions: calling {found.positive}, by method and study", text, table)
+    return Wording([f"{sentence}."], warnings, sections=[section], methods=[text])
 
 
 @describe.register

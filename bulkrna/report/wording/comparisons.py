@@ -57,7 +57,7 @@ def _sizes(found: PanelSizes, result: Evaluation) -> Wording:
     curve = Curve("Genes", lead.label, "Method", log_x=True)
     return Wording(
         [sentence],
-        sections=[Section(f"{lead.label} against the panel's size", text, table, curve)],
+        sections=[Section(f"Scores: {lead.label} against the panel's size", text, table, curve)],
         methods=[methods],
     )
 

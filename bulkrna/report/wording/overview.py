@@ -9,8 +9,17 @@ from bulkrna.adaptation.reference import FEWEST_DONORS
 from bulkrna.cohort.donors import Clue
 from bulkrna.findings import EncoderOverlap, Signal, Thinned, UnreadOptions
 from bulkrna.keywords import flag_of
-from bulkrna.report.wording.base import Evaluation, Wording, describe, joined, listed, with_headings
-from bulkrna.sections import Curve, Section
+from bulkrna.report.wording.base import (
+    Evaluation,
+    Wording,
+    describe,
+    in_a_sentence,
+    joined,
+    listed,
+    with_headings,
+)
+from bulkrna.report.wording.curves import curve_sections
+from bulkrna.sections import Section
 
 
 def put_into_words(result: Evaluation) -> Wording:
@@ -18,7 +27,9 @@ def put_into_words(result: Evaluation) -> Wording:
     if split := getattr(cohort, "split_donors", 0):
         warnings.append(f"--group lets {split} donors span folds, which inflates the scores.")
     notes = plan_notes(cohort) if cohort.cross_validated else [cohort_note(cohort)]
-    own = Wording(warnings=warnings, notes=notes, sections=[*_curves(result), *_sections_of_methods(result)])
+    own = Wording(
+        warnings=warnings, notes=notes, sections=[*curve_sections(result), *_sections_of_methods(result)]
+    )
     return joined([own, *(describe(finding, result) for finding in result.findings)])
 
 
@@ -115,8 +126,8 @@ def _headline(signal: Signal, result: Evaluation) -> Wording:
         spread = range_over_groups(each)
     weights = "" if row["weights"] == "none" else f" (weights: {row['weights']})"
     sentence = (
-        f"{method}{weights} predicts {cohort.target.name} {_whom(cohort, row['note'])} with {lead.label} "
-        f"{row[lead.key]:.2f} ({spread})"
+        f"{method}{weights} predicts {cohort.target.name} {_whom(cohort, row['note'])} with "
+        f"{in_a_sentence(lead.label)} {row[lead.key]:.2f} ({spread})"
     )
     if signal.ranks and not signal.clear and not cohort.held_out and cohort.task.has_residuals:
         scored = result.run_of(method).scored
@@ -168,26 +179,6 @@ def _encoder(overlap: EncoderOverlap, result: Evaluation) -> Wording:
 @describe.register
 def _unread(unread: UnreadOptions, result: Evaluation) -> Wording:
     return Wording(warnings=[f"No method of this run reads {listed(map(flag_of, unread.names))}."])
-
-
-def _curves(result: Evaluation) -> list[Section]:
-    lead = result.cohort.lead_metric
-    points = [
-        {"method": run.name, **run.spec.curve} for run in result.runs if run.finished and run.spec.curve
-    ]
-    if not points:
-        return []
-    return [
-        Section(
-            f"{lead.label} against the number of {axis}",
-            "Each point is a whole cross-validation on the same folds.",
-            rows[["series", "at", lead.key, "weights"]].set_axis(
-                ["Method", axis, lead.label, "Weights"], axis=1
-            ),
-            Curve(axis, lead.label, "Method", log_x=True),
-        )
-        for axis, rows in pd.DataFrame(points).merge(result.scores, on="method").groupby("axis", sort=False)
-    ]
 
 
 def _sections_of_methods(result: Evaluation) -> list[Section]:
