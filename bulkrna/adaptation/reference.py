@@ -54,7 +54,8 @@ class Reference(BaseEstimator):
     def fit(self, adata: AnnData, label_nk: np.ndarray, donor_n: np.ndarray) -> Self:
         """Summarise a cohort whose labels are given as numbers, one column for each class if it has any."""
         rows = np.sort(np.random.default_rng(self.seed).permutation(adata.n_obs)[:_MOST_ROWS])
-        adata, label_nk, donor_n = take_rows(adata, rows), label_nk[rows], pd.factorize(donor_n[rows])[0]
+        adata = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
+        label_nk, donor_n = label_nk[rows], pd.factorize(donor_n[rows])[0]
         logs_ng = self._read(adata)
         self._describe_labels(label_nk)
         within_ng, within_nk, study_n = self._remove_studies(logs_ng, label_nk, adata, donor_n)

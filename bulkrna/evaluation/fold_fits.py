@@ -4,6 +4,8 @@ import logging
 import time
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -66,12 +68,17 @@ Placed = tuple[tuple[int, int], Outcome]
 def fit_together(fits: Iterable[Fit]) -> Iterator[Placed]:
     """Yield each fit's place and outcome. Their `rows` must be equal."""
     shared = None
-    for fit in fits:
-        rows = _Rows(fit) if shared is None or not fit.shares else shared
-        shared = rows if fit.shares else shared
-        with (rows.memo if fit.shares else Memo()).in_use():
-            outcome = _attempt(fit, rows.train, rows.test)
-        yield fit.place, outcome
+    for _, of_one_method in groupby(fits, attrgetter("name")):
+        for fit in of_one_method:
+            if fit.shares:
+                rows = shared = shared or _Rows(fit)
+            else:
+                rows = _Rows(fit)
+            with (rows.memo if fit.shares else Memo()).in_use():
+                outcome = _attempt(fit, rows.train, rows.test)
+            yield fit.place, outcome
+        if shared is not None:
+            shared.memo.forget_private()
 
 
 class _Rows:

@@ -124,7 +124,8 @@ def run_folds(
 def _outcomes(fits: Sequence[Fit], jobs: int, wanted: Callable[[Fit], bool]) -> Iterator[Placed]:
     """Run together the fits that read the same rows. One that is no longer `wanted` is never started."""
     together: dict[Hashable, list[Fit]] = {}
-    for fit in fits:
+    rank = {name: index for index, name in enumerate(dict.fromkeys(fit.name for fit in fits))}
+    for fit in sorted(fits, key=lambda fit: rank[fit.name]):
         # Workers get one method at a time, so that all of them are busy and a slow one holds up no other.
         together.setdefault((fit.rows, None if jobs == 1 else fit.name), []).append(fit)
     if jobs == 1:

@@ -14,8 +14,8 @@ from bulkrna.features.spectrum import centred, smaller_gram
 
 # Past this many rows and columns, a randomised sketch is quicker than an eigendecomposition.
 LARGEST_GRAM = 2500
-# Past this many more for each axis, sketching the table itself is quicker than forming its Gram matrix.
-_GRAM_ROWS_PER_AXIS = 15
+# With more rows and columns than both, sketching the table is quicker than forming its Gram matrix.
+_FEWEST_TO_SKETCH, _GRAM_ROWS_PER_AXIS = 1000, 25
 # As a share of the first variance. Values in float64 have often been through float32.
 _ROUNDING_NOISE = 1e-6
 
@@ -28,7 +28,7 @@ def principal_axes(centred_ng: np.ndarray, most: int, seed: int = 0) -> np.ndarr
     """
     n, g = centred_ng.shape
     most = min(most, n, g)
-    if min(n, g) > _GRAM_ROWS_PER_AXIS * most + LARGEST_GRAM:
+    if min(n, g) > max(_FEWEST_TO_SKETCH, _GRAM_ROWS_PER_AXIS * most):
         squares_d, axes_gd = _sketched(centred_ng, most, seed, n_iter=4)
         squares_d = squares_d**2
     else:
@@ -67,7 +67,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         n_components: The most components to keep.
         per_sample: The most components to keep for each training sample. The last components of a small
             cohort describe single training samples, and new samples score almost zero on them.
-        seed: Seeds the randomised solver, which runs only when both sides exceed 2,500.
+        seed: Seeds the randomised solver, which runs only when both sides exceed 1,000.
 
     Attributes:
         mean_g_: The training mean of each column.

@@ -1,6 +1,5 @@
 """Tables that say which names belong to one gene: the bundled HGNC table, or a user's own."""
 
-import csv
 import gzip
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -54,13 +53,18 @@ class GeneTable:
 @cache
 def hgnc() -> GeneTable:
     """Human genes by current ids and symbols, then by former symbols, then by aliases."""
-    with gzip.open(HGNC_PATH, "rt", encoding="utf-8") as lines:
-        _, *rows = csv.reader((line for line in lines if not line.startswith("#")), delimiter="\t")
+    lines = gzip.decompress(HGNC_PATH.read_bytes()).decode().splitlines()
+    _, *rows = (line.split("\t") for line in lines if not line.startswith("#"))
     symbols, ids, entrez, former, aliases, coding = (list(column) for column in zip(*rows, strict=True))
 
     def pairs(*columns: list[str]) -> Iterable[tuple[str, int]]:
-        cells = ((cell, gene) for column in columns for gene, cell in enumerate(column) if cell)
-        return ((name.upper(), gene) for cell, gene in cells for name in cell.split("|"))
+        return (
+            (name, gene)
+            for column in columns
+            for gene, cell in enumerate(column)
+            if cell
+            for name in cell.upper().split("|")
+        )
 
     table = GeneTable.build(ids, symbols, pairs(ids, symbols, entrez), pairs(former), pairs(aliases))
     return replace(table, protein_coding=[gene for gene, cell in enumerate(coding) if cell])

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bulkrna.cohort.sharing import once
 from bulkrna.errors import InputError
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.in_context import InContextHead, check_class_count, choose_rows, in_chunks
@@ -69,7 +70,7 @@ class TabPFNHead(InContextHead):
         """
         x_nd, y_n = validate_data(self, X, y, **_TABLE)
         self.weights_ = resolve_weights(self.weights)
-        specs, is_ours = _load(self.weights_, self.task)
+        specs, is_ours = once([], (self.weights_, self.task), lambda: _load(self.weights_, self.task))
         self.stock_ = not (is_ours or self.steady)
         limits = specs.inference_config
         y_n, strata_n = self._as_numbers(y_n, limits.MAX_NUMBER_OF_CLASSES)

@@ -1,6 +1,7 @@
 """From a cohort as read to what the experts read."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from anndata import AnnData
 from sklearn.base import BaseEstimator
 
 from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.sharing import once
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.stack.covariates import Covariates
 from bulkrna.stack.harmoniser import Harmoniser, View
@@ -30,9 +32,9 @@ class Inputs(BaseEstimator):
 
     def fit_transform(self, adata: AnnData, strata: Strata) -> tuple[View, np.ndarray]:
         self.covariates_ = Covariates(self.covariates).fit(adata)
-        self.normaliser_ = Normaliser(n_genes=_MOST_GENES).fit(adata)
-        self.harmoniser_ = Harmoniser(self.normaliser_.unit_ != "zscore")
-        view = self.harmoniser_.fit_transform(*self._logs(adata), strata)
+        key = ("harmonised", strata.code_n.tobytes(), strata.are_tissues)
+        harmonise = partial(self._harmonise, adata, strata)
+        self.normaliser_, self.harmoniser_, view = once([adata], key, harmonise, private=True)
         return view, np.hstack([view.member_ns, self.covariates_.transform(adata)])
 
     def read(self, X: Any, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, View, np.ndarray]]:
@@ -42,8 +44,16 @@ class Inputs(BaseEstimator):
         for start in range(0, len(rows), _CHUNK_ROWS):
             chunk = rows[start : start + _CHUNK_ROWS]
             part = X if whole else take_rows(X, chunk)
-            view = self.harmoniser_.transform(*self._logs(part))
+            view = once([part, self.harmoniser_], "view", partial(self._view, part))
             yield chunk, view, np.hstack([view.member_ns, self.covariates_.transform(part)])
+
+    def _harmonise(self, adata: AnnData, strata: Strata) -> tuple[Normaliser, Harmoniser, View]:
+        self.normaliser_ = Normaliser(n_genes=_MOST_GENES).fit(adata)
+        self.harmoniser_ = Harmoniser(self.normaliser_.unit_ != "zscore")
+        return self.normaliser_, self.harmoniser_, self.harmoniser_.fit_transform(*self._logs(adata), strata)
+
+    def _view(self, X: Any) -> View:
+        return self.harmoniser_.transform(*self._logs(X))
 
     def _logs(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
         logs_ng = self.normaliser_.logs(X)

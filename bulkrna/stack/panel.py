@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.splits import Split
 from bulkrna.stack.algebra import cholesky, gram, leading_eigenpairs, mean_squares, product, solve, solve_half
 from bulkrna.stack.expert import Expert
@@ -52,14 +54,7 @@ class Panel:
         self._z_ng, self._log_spread_g, self._fixed_nf = z_ng, np.log(spread_g), fixed_nf
         self._member_ns, self._y_nc, self._seed = fixed_nf[:, :n_strata], target.y_nc, seed
         self._donor_n = donor_n
-        some_ng = np.ascontiguousarray(z_ng[:, :: max(1, z_ng.shape[1] // _GENES_FOR_COMPONENTS)])
-        _, common_nk = leading_eigenpairs(
-            lambda basis_nk: product(some_ng, product(basis_nk.T, some_ng).T),
-            len(z_ng),
-            int(np.clip(min(z_ng.shape) // 5, 1, _COMMON_COMPONENTS)),
-            seed,
-        )
-        common_g = np.square(product(common_nk.T, z_ng)).sum(axis=0) / len(z_ng)
+        common_g = once([z_ng], ("common", seed), lambda: _common_share(z_ng, seed))
         self._log_independence_g = np.log(np.maximum(1 - common_g, 0.03))
         self._kernels: dict[Weighting, GeneKernel] = {}
         self.penalty = self._averaged_penalty(target)
@@ -112,15 +107,16 @@ class Panel:
 
     def _kernel(self, weighting: Weighting, effect_g: np.ndarray | float = 1) -> GeneKernel:
         if weighting not in self._kernels:
-            if weighting.flatten:
-                kernel = self._kernel(replace(weighting, flatten=False), effect_g).flattened(self._seed)
-            else:
-                weight_g = self.weights(weighting) * effect_g**weighting.effect
-                kernel = GeneKernel(
-                    self._z_ng, weight_g, weighting.most_genes or _MOST_VALUES // len(self._z_ng)
-                )
-            self._kernels[weighting] = kernel
+            make = partial(self._new_kernel, weighting, effect_g)
+            key = ("kernel", weighting, self._seed)
+            self._kernels[weighting] = make() if weighting.effect else once([self._z_ng], key, make)
         return self._kernels[weighting]
+
+    def _new_kernel(self, weighting: Weighting, effect_g: np.ndarray | float) -> GeneKernel:
+        if weighting.flatten:
+            return self._kernel(replace(weighting, flatten=False), effect_g).flattened(self._seed)
+        weight_g = self.weights(weighting) * effect_g**weighting.effect
+        return GeneKernel(self._z_ng, weight_g, weighting.most_genes or _MOST_VALUES // len(self._z_ng))
 
     def _averaged_penalty(self, target: Target) -> float:
         """Average the log penalty over its posterior. A donor's samples with one label count as one."""
@@ -140,6 +136,18 @@ class Panel:
         return float(
             np.exp(softmax(target.freedom * np.array(log_evidence) + log_prior) @ np.log(_PENALTIES))
         )
+
+
+def _common_share(z_ng: np.ndarray, seed: int) -> np.ndarray:
+    """Return the share of each gene's variance that the leading components hold."""
+    some_ng = np.ascontiguousarray(z_ng[:, :: max(1, z_ng.shape[1] // _GENES_FOR_COMPONENTS)])
+    _, common_nk = leading_eigenpairs(
+        lambda basis_nk: product(some_ng, product(basis_nk.T, some_ng).T),
+        len(z_ng),
+        int(np.clip(min(z_ng.shape) // 5, 1, _COMMON_COMPONENTS)),
+        seed,
+    )
+    return np.square(product(common_nk.T, z_ng)).sum(axis=0) / len(z_ng)
 
 
 class _Rows:

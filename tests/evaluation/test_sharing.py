@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,6 +27,19 @@ def test_only_what_the_memo_holds_is_shared_and_nobody_can_change_it():
         assert once([doubled], "sum", doubled.sum) == once([doubled], "sum", list) == 6
         assert not doubled.flags.writeable
     assert once([held], "double", lambda: 4 * held)[0] == 4
+
+
+def test_what_only_one_method_reads_is_let_go_with_all_that_came_of_it():
+    memo = Memo(held := np.ones(3))
+    with memo.in_use():
+        public = once([held], "public", held.copy)
+        private = once([held], "private", held.copy, private=True)
+        derived = weakref.ref(once([private], "derived", private.copy))
+        assert derived() is not None
+        memo.forget_private()
+        assert derived() is None
+        assert once([held], "public", list) is public
+        assert once([held], "private", list) == []
 
 
 def test_methods_share_a_folds_statistics_and_predict_as_if_fitted_alone(small, monkeypatch):
