@@ -31,6 +31,7 @@ from bulkrna.findings import BASELINE, UnreadOptions
 from bulkrna.methods.context import MethodContext
 from bulkrna.methods.spec import MethodSpec, along_labelled_samples
 from bulkrna.options import ComparisonOptions, CrossValidationOptions
+from bulkrna.report.wording import plan_notes
 
 logger = logging.getLogger(__name__)
 
