@@ -35,6 +35,7 @@ SHORTENED = {
     "predictor.py": "--cohorts cohorts --method ridge",
     "pretrain.py": "--genes 50 --steps 2 --epochs 2",
     "read.py": "--n-samples 20 --n-genes 300 --repeats 1",
+    "report_time.py": "--samples 40 --genes 100 --targets 2",
     "scale.py": "--samples 100 --genes 50 --folds 1",
     "streaming.py": "--thousands 1 --genes 20",
     "tabflex.py": "--rows 1000 2000 --columns 30",

@@ -11,24 +11,26 @@ import argparse
 import json
 import logging
 import shlex
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
 from anndata import AnnData
+from processes import time_command
 
 import bulkrna
 from bulkrna.encoders import load_encoder
 from bulkrna.encoders.imputation import impute
-from bulkrna.methods.table import FEATURES, HEADS, METHODS
+from bulkrna.methods.table import CLINICAL_ONLY, FEATURES, HEADS, METHODS, SIGNATURE
 from bulkrna.training.cli import train
 
 CONFIGS = Path(__file__).resolve().parents[1] / "configs"
@@ -40,12 +42,9 @@ OPTIONS = {
 }
 # Three need weights that do not ship with us, and for a number a vote is the ensemble.
 NOT_TIMED = ("tabicl", "tabicl_hierarchy", "bulkformer_ridge", "tabpfn_vote", "ridge_vote")
+# The tasks beside numbers and classes, as the options that ask for them.
+TASKS = {"survival": {"target": "days", "event": "died"}, "ordinal": {"target": "decade"}}
 WITH_ENCODER = ("encoder_ridge", "untrained_ridge", "fine_tuned")
-# A process's peak memory starts from its parent's, so a small one stands between.
-_LAUNCHER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 class Case(NamedTuple):
@@ -85,6 +84,26 @@ def commands(adata: AnnData) -> Iterator[Case]:
         "predict clock.model cohort.h5ad --target age --out new.csv",
         lambda: bulkrna.validate("clock.model", adata, "age"),
     )
+    yield Case(
+        "predict --explain",
+        "predict clock.model cohort.h5ad --explain --out new.csv",
+        lambda: bulkrna.predict("clock.model", adata, explain=True),
+    )
+    yield Case(
+        "adapt",
+        "adapt clock.model cohort.h5ad --out adapted.model",
+        lambda: bulkrna.adapt("clock.model", adata),
+    )
+    yield evaluating(adata, "several targets", target="age,diagnosis,sex", methods="stack,ridge")
+    yield evaluating(adata, "covariates", target="age", methods="stack", covariates="sex,diagnosis")
+    yield evaluating(adata, "panels", target="age", methods="ridge", panel="3,10,30")
+    for task, options in TASKS.items():
+        yield evaluating(adata, task, weights="bundled", **options)
+        yield Case(
+            f"fit, {task}",
+            f"fit cohort.h5ad {as_flags(options)} --out {task}.model",
+            partial(bulkrna.fit, adata, **options),
+        )
     yield training("mgm", "--trainer.max_epochs 3")
     yield Case(
         "embed",
@@ -97,6 +116,15 @@ def commands(adata: AnnData) -> Iterator[Case]:
         "impute bulkformer fewer_genes.h5ad --out imputed.h5ad",
         lambda: impute(load_encoder("bulkformer"), bulkrna.read_cohort("fewer_genes.h5ad")),
     )
+
+
+def evaluating(adata: AnnData, label: str, **options: str) -> Case:
+    command = f"evaluate cohort.h5ad {as_flags(options)} --out results --overwrite"
+    return Case(f"evaluate, {label}", command, partial(bulkrna.evaluate, adata, **options))
+
+
+def as_flags(options: Mapping[str, Any]) -> str:
+    return " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
 
 
 def training(objective: str, length: str) -> Case:
@@ -124,14 +152,30 @@ def methods(adata: AnnData) -> Iterator[Case]:
 def method(adata: AnnData, name: str, target: str) -> Case:
     options: dict[str, Any] = {"target": target, "methods": name, "test_size": adata.n_obs // 5} | OPTIONS
     options |= {"encoder": "mgm"} if name in WITH_ENCODER else {}
-    flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+    options |= {"signature": "signature.txt"} if name == SIGNATURE else {}
+    options |= {"covariates": "sex,diagnosis"} if name == CLINICAL_ONLY else {}
 
     def call() -> None:
         if failed := bulkrna.evaluate(adata, audit=False, **options).failed:
             raise SystemExit(f"{failed} failed.")
 
     label = name if target == "age" else f"{name}, classes"
-    return Case(label, f"evaluate cohort.h5ad {flags} --no-audit --out method --overwrite", call)
+    return Case(label, f"evaluate cohort.h5ad {as_flags(options)} --no-audit --out method --overwrite", call)
+
+
+def with_other_targets(adata: AnnData) -> AnnData:
+    """Add an ordered target, and a time to death that shortens with age."""
+    age_n, rng = adata.obs["age"].to_numpy(), np.random.default_rng(0)
+    death_n, last_seen_n = (
+        rng.exponential(1000 * np.exp((54 - age_n) / 30)),
+        rng.exponential(2000, len(age_n)),
+    )
+    adata.obs["decade"] = [f"{start}-{start + 9}" for start in (age_n.clip(20, 89) // 10 * 10).astype(int)]
+    adata.obs["days"], adata.obs["died"] = (
+        np.ceil(np.minimum(death_n, last_seen_n)),
+        1 * (death_n < last_seen_n),
+    )
+    return adata
 
 
 def write_inputs(adata: AnnData) -> None:
@@ -141,17 +185,8 @@ def write_inputs(adata: AnnData) -> None:
     genes = list(adata.var_names)
     pyarrow.csv.write_csv(pyarrow.table([genes, *adata.X], ["gene", *adata.obs_names]), "counts.csv")
     Path("genes.txt").write_text("\n".join(genes[::20]))
+    Path("signature.txt").write_text("\n".join(genes[:20]))
     Path("sets.gmt").write_text("\n".join("\t".join([f"set {at}", "", *genes[at::200]]) for at in range(200)))
-
-
-def time_command(command: str) -> dict[str, float]:
-    started = time.perf_counter()
-    arguments = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "bulkrna", *shlex.split(command)]
-    done = subprocess.run(arguments, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"bulkrna {command}\n{done.stderr}")
-    peak = int(done.stdout.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
-    return {"cli_seconds": time.perf_counter() - started, "cli_gb": peak / 1e9}
 
 
 def time_call(call: Callable[[], Any]) -> dict[str, float]:
@@ -172,7 +207,7 @@ def main() -> None:
 
     figures: dict[str, Any] = {"help_seconds": round(time_command("--help")["cli_seconds"], 2)}
     for n_samples in args.samples:
-        adata, rows = bulkrna.simulate(n_samples, args.genes, seed=1), {}
+        adata, rows = with_other_targets(bulkrna.simulate(n_samples, args.genes, seed=1)), {}
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             write_inputs(adata)
             for case in (*commands(adata), *methods(adata)):
