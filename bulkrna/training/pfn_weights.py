@@ -60,7 +60,7 @@ class StartFrom(Callback):
 
 def _provenance(trainer: Any) -> Provenance:
     """Join whom the source of rows holds with whom the starting weights had seen."""
-    holders = [getattr(trainer.datamodule, "source", None), *trainer.callbacks]
+    holders: list[Any] = [getattr(trainer.datamodule, "source", None), *trainer.callbacks]
     return reduce(
         or_, (holder.provenance for holder in holders if hasattr(holder, "provenance")), Provenance()
     )
