@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 import bulkrna
+from tests.patients import simulated_patients
 
 ROOT = Path(__file__).resolve().parents[1]
 COHORTS = ("age_blood", "age_tcga_large", "age_tcga_paired", "ibd_rectum", "tb_blood")
@@ -38,6 +39,7 @@ SHORTENED = {
     "report_time.py": "--samples 40 --genes 100 --targets 2",
     "scale.py": "--samples 100 --genes 50 --folds 1",
     "streaming.py": "--thousands 1 --genes 20",
+    "survival.py": "--data cohorts/survival",
     "tabflex.py": "--rows 1000 2000 --columns 30",
     "timings.py": "--samples 40 --genes 400 --only simulate ridge",
     "wide.py": "--data cohorts --cohorts age_blood tb_blood",
@@ -66,7 +68,19 @@ def stand_ins(tmp_path):
     scores.to_csv(folder / "peers.tsv", sep="\t", index=False)
     (folder / "wide").symlink_to(".")
     scores[["cohort"]].assign(lasso_10=0.5).to_csv(folder / "panels.tsv", sep="\t", index=False)
+    write_survival_stand_ins(folder / "survival")
     return tmp_path
+
+
+def write_survival_stand_ins(folder):
+    folder.mkdir()
+    patients = simulated_patients(200, 40)
+    donor_n = pd.factorize(patients.obs["donor"])[0]
+    patients.obs = patients.obs.rename(columns={"months": "time", "status": "event"}).assign(fold=donor_n % 2)
+    for name, chosen_n in {"a": donor_n % 4 < 2, "b": donor_n % 4 >= 2}.items():
+        patients[chosen_n].copy().write_h5ad(folder / f"{name}.h5ad")
+    peers = pd.DataFrame({"cohort": ["a", "a>b/own"], "peer": "ridge_cox", "cindex": 0.5})
+    peers.to_csv(folder / "peers.tsv", sep="\t", index=False)
 
 
 @pytest.mark.parametrize(

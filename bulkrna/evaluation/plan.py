@@ -251,7 +251,10 @@ def _with_folds(plan: CVPlan) -> CVPlan:
     if folds in plan.target.columns:
         raise InputError(f"Target {folds!r} cannot give the folds too: choose other --folds.")
     column = resolve_column(obs, folds, "--folds")
-    return replace(plan, folds=given_folds(obs[column], donors), fold_column=column)
+    plan = replace(plan, folds=given_folds(obs[column], donors), fold_column=column)
+    if plan.task.scored_within_folds and not plan.held_out:
+        plan.task.check_folds(plan.target, donors.codes, len(plan.folds))
+    return plan
 
 
 def _for_adapting(plan: CVPlan, n_labels: int) -> CVPlan:

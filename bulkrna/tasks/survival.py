@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bulkrna.cohort.metadata import resolve_column
 from bulkrna.errors import InputError
 from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.survival.horizons import column_at, follow_up_limit, round_times, times_in, with_horizons
-from bulkrna.survival.outcomes import donor_shares, outcomes
+from bulkrna.survival.outcomes import donor_shares
 from bulkrna.survival.risk_sets import log_rank_scores
 from bulkrna.survival.risks import hazard_factor, risk_groups
 from bulkrna.survival.scores import Scorer
-from bulkrna.survival.sheet import likely_event_column, marks_censoring, read_times_and_events
+from bulkrna.survival.sheet import likely_event_column, marks_censoring
 from bulkrna.tasks import survival_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
 from bulkrna.tasks.events import Event
-from bulkrna.tasks.regression import refuse_missing_codes
+from bulkrna.tasks.survival_reading import read_outcomes
 
 logger = logging.getLogger(__name__)
 
@@ -79,17 +78,18 @@ class Survival(Task):
 
     @classmethod
     def read(cls, obs: pd.DataFrame, column: str, options: TargetOptions) -> Target:
-        task, target = cls()._read(obs, column, options, _FEWEST_EVENTS)
-        time_n, grid = target.y["time"], round_times(target.y)
+        found = read_outcomes(obs, column, options, _FEWEST_EVENTS)
+        time_n, grid = found.y["time"], round_times(found.y)
         middle = min(grid, key=lambda time: abs(time - np.median(time_n)))
-        task = replace(task, grid=grid, middle=middle, longest=float(time_n.max()))
-        return replace(target, task=task.at(options.horizons))
+        task = cls(found.event, found.rule, grid, middle, longest=float(time_n.max()))
+        return found.as_target(task.at(options.horizons))
 
     def read_truth(self, obs: pd.DataFrame, column: str, options: LabelOptions, estimator: Any) -> Target:
         if options.event is None and self.event in obs:
             options = replace(options, event=self.event)
-        task, target = self.at(options.horizons)._read(obs, column, options, _FEWEST_EVENTS_TO_VALIDATE)
-        longest = target.y["time"].max()
+        found = read_outcomes(obs, column, options, _FEWEST_EVENTS_TO_VALIDATE)
+        task = replace(self.at(options.horizons), event=found.event, rule=found.rule)
+        longest = found.y["time"].max()
         if not 1 / _OTHER_UNIT_FACTOR < longest / self.longest < _OTHER_UNIT_FACTOR:
             logger.warning(
                 "Times here reach %g and the model's %g, as if in another unit, so its chances are "
@@ -99,37 +99,7 @@ class Survival(Task):
                 column,
             )
             task = replace(task, grid=(), middle=np.nan, horizons=())
-        return replace(target, task=task)
-
-    def _read(
-        self, obs: pd.DataFrame, column: str, options: LabelOptions, fewest_events: int
-    ) -> tuple["Survival", Target]:
-        event = None if options.event is None else resolve_column(obs, options.event, "--event")
-        if event == column:
-            raise InputError(
-                f"--target is the column of times, so --event must be another column than {column!r}."
-            )
-        # A one-digit code for an unknown status is also a real time.
-        time_codes = [code for code in options.missing_codes if len(code) > 1]
-        times = labels_of(obs, column, replace(options, missing_codes=time_codes))
-        status = None if event is None else labels_of(obs, event, options)
-        columns, rule, time_n, event_n = read_times_and_events(obs, times, status, options.event_value)
-        labelled = (time_n.notna() & event_n.notna()).to_numpy()
-        y = outcomes(time_n[labelled], event_n[labelled])
-        logger.info(
-            "The event is %s: %d events, and %d samples censored.",
-            rule,
-            y["event"].sum(),
-            (~y["event"]).sum(),
-        )
-        refuse_missing_codes(y["time"], column, options)
-        if y["event"].sum() < fewest_events:
-            raise InputError(
-                f"Only {y['event'].sum()} of {len(y)} samples had the event ({rule}), and at least "
-                f"{fewest_events} must: choose a commoner event, or add samples."
-            )
-        task = replace(self, event=event, rule=rule)
-        return task, Target(tuple(columns), task, labelled, y)
+        return found.as_target(task)
 
     def at(self, horizons: Sequence[float]) -> "Survival":
         if beyond := [time for time in horizons if not 0 < time <= self.longest]:

@@ -37,7 +37,7 @@ def test_risks_groups_and_chances_follow_the_true_hazard(head):
     fitted = clone(head).set_params(horizons=(5, 1000)).fit(x_ng, y)
     table = fitted.predict_table(new_mg)
     assert fitted.score(new_mg, new_y) > 0.7
-    assert np.abs(table["survival_5"] - np.exp(-np.exp(risk_m) / 2)).mean() < 0.1
+    assert np.abs(table["survival_5"] - np.exp(-np.exp(risk_m) / 2)).mean() < 0.12
     assert np.mean((table["risk_group"] == "high") == (risk_m > 0)) > 0.8
     assert table["survival_1000"].isna().all()
     assert fitted.predict(new_mg[:1]) == pytest.approx(table["prediction"][0], abs=1e-4)

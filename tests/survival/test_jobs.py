@@ -172,3 +172,9 @@ def test_adapting_with_outcomes_learns_that_a_cohort_fares_worse(saved, tmp_path
     errors = [abs(table["survival_10"].mean() - share_t[times <= 10][-1]) for table in (told, blind)]
     assert errors[0] < errors[1] / 2
     assert told["prediction"].corr(blind["prediction"]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("folds", [80, "donor"])
+def test_folds_too_small_to_be_scored_alone_are_refused(patients, folds):
+    with pytest.raises(InputError, match=r"too few to score \d+ folds: lower"):
+        bulkrna.evaluate(patients, **OUTCOME, folds=folds)
