@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from bulkrna.adaptation.logs import to_logs
 from bulkrna.cohort.matrix import dense, take_rows
 from bulkrna.cohort.metadata import role_labels, study_labels
+from bulkrna.cohort.sharing import once
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.features.components import principal_axes
 from bulkrna.features.normaliser import Normaliser
@@ -58,22 +59,13 @@ class Reference(BaseEstimator):
         label_nk, donor_n = label_nk[rows], pd.factorize(donor_n[rows])[0]
         logs_ng = self._read(adata)
         self._describe_labels(label_nk)
-        within_ng, within_nk, study_n = self._remove_studies(logs_ng, label_nk, adata, donor_n)
-        spread_g = within_ng.std(axis=0)
-        # The floor keeps a nearly constant gene from looking like the most shifted one.
-        self.spread_g_ = spread_g + np.float32(0.1 * np.median(spread_g[self.expressed_g_]) + 1e-6)
-
+        z_ng, within_nk = self._remove_studies(logs_ng, label_nk, adata, donor_n)
         label_kk = within_nk.T @ within_nk / len(within_nk)
         self.label_variance_g_ = (label_kk @ self.effect_kg_ * self.effect_kg_).sum(axis=0).astype(np.float32)
-
-        z_ng = within_ng[:, self.expressed_g_] / self.spread_g_[self.expressed_g_]
-        for study in np.unique(study_n):  # or the platform with the widest range would set the axes
-            z_ng[study_n == study] /= np.median(z_ng[study_n == study].std(axis=0)) + 0.1
-        np.clip(z_ng, -_BOUND, _BOUND, out=z_ng)
         self._fit_axes(z_ng, within_nk.astype(np.float32))
         if z_ng.shape[1] >= FEWEST_GENES_FOR_TRENDS:
             technical_gd = self.technical_axes(self.expressed_g_)
-            z_ng -= (z_ng @ technical_gd) @ technical_gd.T
+            z_ng = z_ng - (z_ng @ technical_gd) @ technical_gd.T
         self._fit_score(z_ng, within_nk, donor_n)
         return self
 
@@ -99,6 +91,9 @@ class Reference(BaseEstimator):
         self.expressed_g_ = np.isin(np.arange(adata.n_vars), normaliser.columns_)
         share_g = normaliser.share_ if self.unit_ in LINEAR_UNITS else np.ones(adata.n_vars)
         self.share_g_ = (share_g / share_g.sum()).astype(np.float32)
+        return once([adata], "logs of every gene", lambda: self._logs(adata), private=True)
+
+    def _logs(self, adata: AnnData) -> np.ndarray:
         logs_ng = to_logs(dense(adata.X), self.unit_, self.share_g_, by_depth=True)
         if (missing_ng := np.isnan(logs_ng)).any():
             np.copyto(logs_ng, np.ma.array(logs_ng, mask=missing_ng).mean(axis=0).filled(0), where=missing_ng)
@@ -113,8 +108,8 @@ class Reference(BaseEstimator):
 
     def _remove_studies(
         self, logs_ng: np.ndarray, label_nk: np.ndarray, adata: AnnData, donor_n: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return expression and labels less their studies' means, and each sample's study."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the standardised expressed genes, and the labels, less their studies' means."""
         tissue_n = pd.factorize(role_labels(adata.obs, "tissue"))[0]
         study_n = _studies(adata, tissue_n, donor_n)
         average_sn = (np.unique(study_n)[:, None] == study_n) / np.bincount(study_n)[:, None]
@@ -123,25 +118,47 @@ class Reference(BaseEstimator):
         # Where a class is a study of its own, their difference is the only sight of that class.
         whitening_kk = np.linalg.pinv(overall_nk.T @ overall_nk, 1e-9)
         share_k = np.linalg.eigvals(whitening_kk @ within_nk.T @ within_nk).real
-        if (share_k > _LEAST_SHARE_WITHIN_STUDIES).sum() < np.linalg.matrix_rank(overall_nk, 1e-6):
-            within_ng, within_nk = logs_ng - logs_ng.mean(axis=0), overall_nk
-        else:
-            within_ng = logs_ng - means_sg[study_n]
+        pooled = (share_k > _LEAST_SHARE_WITHIN_STUDIES).sum() < np.linalg.matrix_rank(overall_nk, 1e-6)
+        within_nk = overall_nk if pooled else within_nk
+        within_ng, self.spread_g_, z_ng = once(
+            [logs_ng],
+            ("within studies", pooled, study_n.tobytes()),
+            lambda: self._standardised(
+                logs_ng - (logs_ng.mean(axis=0) if pooled else means_sg[study_n]), study_n
+            ),
+        )
         self.effect_kg_ = np.linalg.pinv(within_nk, 1e-6).astype(np.float32) @ within_ng
         self.means_sg_ = means_sg - (label_sk - self.centre_k_).astype(np.float32) @ self.effect_kg_
         self.donors_s_ = pd.Series(donor_n).groupby(study_n).nunique().to_numpy()
         self.tissue_s_ = pd.Series(tissue_n).groupby(study_n).agg(lambda each: each.mode()[0]).to_numpy()
-        return within_ng, within_nk, study_n
+        return z_ng, within_nk
+
+    def _standardised(self, within_ng: np.ndarray, study_n: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return centred expression as it is, each gene's spread, and the expressed genes in that unit."""
+        spread_g = np.sqrt(np.einsum("ng,ng->g", within_ng, within_ng) / len(within_ng))
+        # The floor keeps a nearly constant gene from looking like the most shifted one.
+        spread_g += np.float32(0.1 * np.median(spread_g[self.expressed_g_]) + 1e-6)
+        z_ng = np.compress(self.expressed_g_, within_ng, axis=1)
+        z_ng /= spread_g[self.expressed_g_]
+        for study in np.unique(study_n):  # or the platform with the widest range would set the axes
+            z_ng[study_n == study] /= np.median(z_ng[study_n == study].std(axis=0)) + 0.1
+        return within_ng, spread_g, np.clip(z_ng, -_BOUND, _BOUND, out=z_ng)
 
     def _fit_axes(self, z_ng: np.ndarray, label_nk: np.ndarray) -> None:
         rest_ng = z_ng - label_nk @ (np.linalg.pinv(label_nk, 1e-4) @ z_ng)
         self.axes_gd_ = principal_axes(rest_ng, max(1, min(_AXES, len(z_ng) // 4)), self.seed)
         self.variance_d_ = np.square(rest_ng @ self.axes_gd_).mean(axis=0).clip(min=1e-6)
-        self.noise_ = max(0.05, float(np.square(rest_ng).mean() - self.variance_d_.sum() / z_ng.shape[1]))
+        self.noise_ = max(
+            0.05,
+            float(
+                np.einsum("ng,ng->n", rest_ng, rest_ng).mean() / z_ng.shape[1]
+                - self.variance_d_.sum() / z_ng.shape[1]
+            ),
+        )
 
     def _fit_score(self, z_ng: np.ndarray, label_nk: np.ndarray, donor_n: np.ndarray) -> None:
         root_g = np.sqrt(self._reliability())
-        z_ng *= root_g
+        z_ng = z_ng * root_g
         gram_nn = (z_ng @ z_ng.T).astype(float)
         ridge_nn = np.eye(len(z_ng)) * (_PENALTY * gram_nn.diagonal().mean() + 1e-9)
         inverse_nn = np.linalg.inv(gram_nn + ridge_nn)

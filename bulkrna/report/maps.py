@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import CONFOUNDER_ROLES, as_labels, find_column
+from bulkrna.cohort.sharing import once
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.report.style import COLOURS, GREY, Chart, house_style, legend_beside, new_axes
 
@@ -38,14 +39,15 @@ def _laid_out(
 ) -> tuple[pd.DataFrame, list[pd.Series], list[pd.Series]]:
     """Return the places of some samples, their target if it varies, and their other columns that vary."""
     rows = np.sort(np.random.default_rng(seed).permutation(adata.n_obs)[:most])
-    shown = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
+    shown = once([adata], ("shown", seed, most), lambda: take_rows(adata, rows))
     if len(rows) < _FEWEST_SAMPLES:
         return pd.DataFrame(), [], []
     if (z_ng := Normaliser(n_genes=N_GENES).fit_transform(shown)).shape[1] < _FEWEST_GENES:
         return pd.DataFrame(), [], []
     columns = [column for role in CONFOUNDER_ROLES if (column := find_column(shown.obs, role))]
     others = [by for column in columns if (by := as_labels(shown.obs[column])).nunique() > 1]
-    return layout(z_ng, seed), [target.iloc[rows]] if target.nunique() > 1 else [], others
+    places = once([z_ng], (layout, seed), lambda: layout(z_ng, seed))
+    return places, [target.iloc[rows]] if target.nunique() > 1 else [], others
 
 
 def _components(z_ng: np.ndarray, seed: int) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bulkrna.cohort.metadata import CONFOUNDER_ROLES, as_labels, find_columns
 from bulkrna.cohort.sharing import once
-from bulkrna.cohort.splits import Split, stratified_splits
+from bulkrna.cohort.splits import Split, dealt_splits
 from bulkrna.evaluation.audit.matrix_measures import matrix_measures
 from bulkrna.evaluation.plan import NAMES_FOLDS, CVPlan, LabelledCohort
 from bulkrna.evaluation.runner import MethodRun
@@ -42,8 +42,8 @@ def screen_confounders(cohort: LabelledCohort, run: MethodRun, seed: int) -> Con
     needed = chance + max(
         _LEAST_LEAD, _NOTABLE_SHARE * (plain_scores(judged, run.scored)[metric.key] - chance)
     )
-    splits = stratified_splits(
-        cohort.task.strata(cohort.target.y).astype(str), cohort.donors.codes, _FOLDS, seed
+    splits = dealt_splits(
+        pd.factorize(cohort.task.strata(cohort.target.y))[0], cohort.donors.codes, _FOLDS, seed
     )
 
     screened = []
