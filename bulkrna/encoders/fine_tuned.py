@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.errors import InputError
 from bulkrna.heads.base import ProbabilityClassifier
 
@@ -16,7 +17,7 @@ _BATCH_SIZE = 32
 _VALIDATION_SHARE = 0.15
 
 
-class _FineTuned(BaseEstimator):
+class _FineTuned(CohortReader):
     """Train a copy of an encoder together with a linear head, stopping early on a share of the donors.
 
     Args:

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.encoders.cache import EmbeddingCache
 from bulkrna.errors import InputError, some
 from bulkrna.files import sha256_of
@@ -19,7 +20,7 @@ from bulkrna.weights import Weights
 _open_cache = lru_cache(maxsize=4)(EmbeddingCache)
 
 
-class FrozenEncoder(TransformerMixin, BaseEstimator):
+class FrozenEncoder(TransformerMixin, CohortReader):
     """Embed with saved weights. `load_encoder` makes these.
 
     Args:
@@ -77,7 +78,7 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
         return cache.embed(x_ng, self.module().embed_on_best_device, self.module().embedding_batch)
 
 
-class StoredEmbeddings(TransformerMixin, BaseEstimator):
+class StoredEmbeddings(TransformerMixin, CohortReader):
     """Look samples up by name in a file of embeddings. `load_encoder` makes these."""
 
     def __init__(self, path: str, weights: Weights) -> None:

@@ -5,18 +5,19 @@ import pkgutil
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 import bulkrna.modules
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.errors import InputError
 
 if TYPE_CHECKING:
     from bulkrna.modules.base import EncoderModule
 
 
-class PretrainInFold(TransformerMixin, BaseEstimator):
+class PretrainInFold(TransformerMixin, CohortReader):
     """Pretrain an encoder on the rows given to `fit`, and embed with its best weights.
 
     The network and objective are those of `bulkrna train`. The defaults stop sooner,

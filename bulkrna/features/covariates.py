@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import as_anndata
 from bulkrna.cohort.metadata import as_labels, resolve_column
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.errors import InputError, some
 from bulkrna.tasks.grades import recognised_order, without_unassessed
 from bulkrna.tasks.regression import missing_codes_in
@@ -24,7 +25,7 @@ _BOUND = 5
 _FAR = 20
 
 
-class ClinicalFeatures(TransformerMixin, BaseEstimator):
+class ClinicalFeatures(TransformerMixin, CohortReader):
     """A standardised column for each number or grade, and an indicator for each class, code or grade.
 
     A missing value gets the training mean. It has no indicator, since whether a value was recorded often

@@ -5,16 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.errors import InputError
 from bulkrna.features.gene_lists import find_listed
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.genes import match_genes
 
 
-class GeneSetScores(TransformerMixin, BaseEstimator):
+class GeneSetScores(TransformerMixin, CohortReader):
     """A method's first step: the mean z-score of each set's expressed genes, itself standardised.
 
     Args:

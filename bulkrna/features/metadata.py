@@ -5,16 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import as_anndata
 from bulkrna.cohort.metadata import CONFOUNDER_ROLES, as_labels, find_columns, resolve_column
+from bulkrna.cohort.tags import CohortReader
 
 _MOST_LEVELS = 500
 
 
-class MetadataFeatures(TransformerMixin, BaseEstimator):
+class MetadataFeatures(TransformerMixin, CohortReader):
     """One-hot codes of sample-sheet columns. A missing value is a level, and an unseen one is all zeros.
 
     Args:

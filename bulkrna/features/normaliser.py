@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import CACHED_VALUES, as_anndata, row_chunks, row_runs
 from bulkrna.cohort.sharing import once
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, check_unit, convertible, unit_of
 from bulkrna.errors import InputError, some
 from bulkrna.features.gene_statistics import GeneStatistics
@@ -22,7 +23,7 @@ _FEWEST_ROWS = 64
 _STATE = {"genes_in_": object, "share_": float, "columns_": int, "mean_": np.float32, "scale_": np.float32}
 
 
-class Normaliser(TransformerMixin, BaseEstimator):
+class Normaliser(TransformerMixin, CohortReader):
     """Log, filter, standardise and bound expression, with statistics from the training rows.
 
     Counts and TPM become ln(1 + CPM), logs keep their values, and z-scores are clipped. A sample's

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.features.gene_lists import find_listed
 from bulkrna.features.links import correlation, mutual_information
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.tasks import task_named
 
 
-class GeneSelection(TransformerMixin, BaseEstimator):
+class GeneSelection(TransformerMixin, CohortReader):
     """A method's first step: the `n_genes` genes that a subclass ranks highest, normalised.
 
     Attributes:

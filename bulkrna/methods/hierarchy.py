@@ -6,16 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.errors import InputError, UnavailableError
 from bulkrna.features.depth import evened
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.sections import Section
 
 
-class Hierarchy(RegressorMixin, BaseEstimator):
+class Hierarchy(RegressorMixin, CohortReader):
     """Route each sample to the regressor of the band that its target most probably lies in.
 
     Args:

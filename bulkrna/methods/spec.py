@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from sklearn.base import clone, is_classifier
-from sklearn.pipeline import Pipeline
 
+from bulkrna.cohort.tags import first_step, reads_cohort
 from bulkrna.errors import InputError, UnavailableError, some
 from bulkrna.features.covariates import ClinicalFeatures
 from bulkrna.features.normaliser import Normaliser
@@ -27,13 +27,7 @@ from bulkrna.weights import Weights
 
 # For a task that is `learned_as` another: what turns that one's estimator into its own.
 _FROM_LEARNED_AS = ByTask(ordinal=lambda s: partial(Ordered, order=s.task.order, seed=s.seed))
-_COHORT_READERS = (
-    "bulkrna.encoders",
-    "bulkrna.features",
-    "bulkrna.methods",
-    "bulkrna.panel",
-    "bulkrna.stack",
-)
+# Their estimators never read an AnnData, even as the first step of a `Method`.
 _LIBRARIES = ("sklearn.", "xgboost.", "lightgbm.", "tabpfn.")
 
 
@@ -182,14 +176,11 @@ def weights_in(estimator: Any) -> list[Weights]:
 
 def _reading_cohorts(estimator: Any) -> Any:
     """Put the normaliser before an estimator that expects numbers, and not a cohort as it was read."""
-    first = estimator
-    while isinstance(first, Pipeline):
-        first = first[0]
-    homes = [base.__module__ for base in type(first).__mro__]
+    first = first_step(estimator)
     # A `Method`, or a `predict_table`, is how users say that a class of their own reads cohorts.
-    declared = isinstance(estimator, Method) and not homes[0].startswith(_LIBRARIES)
-    declared |= hasattr(first, "predict_table") and not homes[0].startswith("bulkrna.heads")
-    if declared or any(home.startswith(_COHORT_READERS) for home in homes):
+    declared = isinstance(estimator, Method) or hasattr(first, "predict_table")
+    is_own = not type(first).__module__.startswith((*_LIBRARIES, "bulkrna."))
+    if reads_cohort(first) or (declared and is_own):
         return estimator
     return Method([("genes", Normaliser()), ("head", estimator)])
 

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import as_anndata, dense
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.cohort.units import LINEAR_UNITS, convertible, unit_of
 from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
 from bulkrna.panel.candidates import as_log2, floor_of
 
 
-class GeneScores(TransformerMixin, BaseEstimator):
+class GeneScores(TransformerMixin, CohortReader):
     """A method's first step. A subclass's `fit` calls `_measure`, and sets `weight_mk_`.
 
     Attributes:

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.errors import InputError, some
 from bulkrna.features.gene_lists import find_listed, read_lines
 from bulkrna.features.normaliser import Normaliser
@@ -20,7 +21,7 @@ _GENE_HEADING = re.compile(r"(hgnc|gene)?[ _.]?(gene|symbol|name|id)s?", re.IGNO
 _LEAST_SHARE_FOUND = 0.5
 
 
-class Signature(TransformerMixin, BaseEstimator):
+class Signature(TransformerMixin, CohortReader):
     """A method's first step: a weighted sum of log2 expression, which for counts and TPM is log2(1 + CPM).
 
     Args:

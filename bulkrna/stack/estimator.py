@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.errors import InputError, some
 from bulkrna.features.depth import evened
 from bulkrna.heads.base import ProbabilityClassifier
@@ -21,7 +22,7 @@ from bulkrna.stack.target import Target
 from bulkrna.stack.training import Training
 
 
-class Stack(BaseEstimator):
+class Stack(CohortReader):
     """Ridge experts read all genes, and are blended by what they said of held-out donors.
 
     A sample's prediction depends neither on the samples predicted with it nor on its study's label. The

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.tags import CohortReader
 from bulkrna.features.depth import evened
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.heads.survival import SurvivalHead
@@ -22,7 +23,7 @@ _FOLDS = 5
 _LEEWAY = 0.4
 
 
-class StackSurvival(SurvivalHead):
+class StackSurvival(SurvivalHead, CohortReader):
     """`stack` for `outcomes(time, event)`. It holds a few numbers a gene, and nothing of any sample.
 
     A sample's prediction does not depend on the samples predicted with it.
