@@ -44,7 +44,8 @@ def test_impute_fills_in_the_authors_predictions_and_nothing_else(published, gen
     result, missing_ng = anndata.read_h5ad(out), case["x"] == -10
     np.testing.assert_allclose(result.X, case["expression"].where(missing_ng, case["x"]), atol=1e-5)
     np.testing.assert_array_equal(result.layers["imputed"], missing_ng)
-    assert main(command) == 2  # the file is not replaced unasked
+    out.write_text("precious")
+    assert main(command) == 2  # another file is not replaced unasked
 
 
 @pytest.fixture
@@ -72,6 +73,7 @@ def test_an_interrupted_export_embeds_only_what_is_left(published, counts, tmp_p
 
 def test_the_papers_method_embeds_each_sample_once_and_names_the_folder(published, counts, monkeypatch):
     folder, _ = published(2026)
+    counts.uns["unit"] = "fpkm"  # counts whose depth tracks the target would be thinned, and embedded again
     calls, embed = [], BulkFormer.embed
     monkeypatch.setattr(BulkFormer, "embed", lambda *args: calls.append(args) or embed(*args))
     result = evaluate(
