@@ -31,6 +31,7 @@ SHORTENED = {
     "leaks.py": "--cohorts cohorts --methods ridge --seeds 1",
     "leaks.py margin": "--cases age_blood",
     "encoders.py": "--cohorts cohorts --only age_blood --objectives mgm --labels 20",
+    "learning_curves.py": "--data cohorts --cohorts age_blood",
     "panels.py": "--cohorts cohorts --only age_blood",
     "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
     "predictor.py": "--cohorts cohorts --method ridge",

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 _NEWTON_STEPS = 50
 # Log odds beyond this mean that the outcomes are separated, and the fit has no limit.
@@ -60,7 +59,7 @@ def _around(value_k: np.ndarray, pull_nk: np.ndarray, donors: np.ndarray) -> Est
     """Make intervals from how far each sample pulls each estimate."""
     pull_dk = pd.DataFrame(pull_nk).groupby(donors).sum().to_numpy()
     freedom = len(pull_dk) - 1 or np.nan
-    reach_k = stats.t.ppf(0.975, freedom) * np.sqrt(np.square(pull_dk).sum(axis=0) * len(pull_dk) / freedom)
+    reach_k = stdtrit(freedom, 0.975) * np.sqrt(np.square(pull_dk).sum(axis=0) * len(pull_dk) / freedom)
     return Estimate(value_k, value_k - reach_k, value_k + reach_k)
 
 

@@ -34,7 +34,8 @@ def experiments_report(results: ExperimentResults) -> Report:
             if row.spec.name not in shown and not row.left_out:
                 shown.add(row.spec.name)
                 blocks += _sections_of(results, row.spec.name)
-    main, owned = report_of(results.main), tuple(f"{name}: " for name in shown)
+    twice = ["Every method was also scored on folds that ignore donors."] * (len(results.evaluations) > 1)
+    main, owned = report_of(results.main, also_done=twice), tuple(f"{name}: " for name in shown)
     chapters = {"Experiments": [*blocks, *_naive(results), *_embedding(results)]} | {
         name: [block for block in blocks if not block.title.startswith(owned)]
         for name, blocks in main.chapters.items()

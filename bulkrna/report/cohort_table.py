@@ -42,7 +42,8 @@ def _groups(result: Evaluation) -> dict[str, pd.Index]:
     for labels in (outcome, cohort.studies):
         if labels is not None and labels.dtype != float and 1 < labels.nunique() <= _MOST_GROUPS:
             members = labels.reset_index(drop=True).groupby(labels.to_numpy()).groups
-            return {str(label): members[label] for label in natsorted(members)}
+            in_order = [*cohort.task.settings().get("order", ()), *natsorted(members)]
+            return {str(label): members[label] for label in in_order if label in members}
     return {}
 
 

@@ -27,11 +27,12 @@ _CHAPTERS = ("Scores", "Predictions", "Model", _AUDIT, _FURTHER, "Cohort", "Meth
 _MOST_ROWS_UNFOLDED = 11
 
 
-def report_of(result: Evaluation, of_model: Sequence[Block] = ()) -> Report:
+def report_of(result: Evaluation, of_model: Sequence[Block] = (), also_done: Sequence[str] = ()) -> Report:
     """Lay out an evaluation, with its figures drawn.
 
     Args:
         of_model: The chapter on a model that was fitted and saved.
+        also_done: Further sentences for the methods.
     """
     cohort, words, best = result.cohort, result.wording, result.best
     drawn = [] if best is None else list(figures_of(result, best).items())
@@ -52,7 +53,7 @@ def report_of(result: Evaluation, of_model: Sequence[Block] = ()) -> Report:
             title = title[0].upper() + title[1:]
         chapters[chapter].append(section_block(section, title, folded=chapter == _AUDIT))
 
-    table, paragraph = cohort_table(result), methods_paragraph(result, bool(of_model))
+    table, paragraph = cohort_table(result), methods_paragraph(result, bool(of_model), also_done)
     items = checklist(result, bool(of_model))
     chapters["Cohort"] += [*_maps(result), Block("Who is in it", table=table, folded=True)]
     chapters["Methods"] += [

@@ -1,6 +1,7 @@
 """A paragraph for a manuscript that states what one run did, and nothing that it did not."""
 
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -13,10 +14,12 @@ _STATEMENT = "Collins et al., BMJ 2024, doi:10.1136/bmj-2023-078378"
 _ALWAYS_USED = ("python", "numpy", "scikit-learn")
 
 
-def methods_paragraph(result: Evaluation, saved: bool) -> str:
+def methods_paragraph(result: Evaluation, saved: bool, further: Sequence[str]) -> str:
     """Describe the data, design, methods, scores, checks and software. `saved` says that a model was."""
     design = _cross_validation(result, saved) if result.cohort.cross_validated else _validation(result)
-    return " ".join([*_data(result), *design, *_scores(result), *_checks(result), _software(result)])
+    return " ".join(
+        [*_data(result), *design, *_scores(result), *_checks(result), *further, _software(result)]
+    )
 
 
 def as_markdown(title: str, paragraph: str, checklist: pd.DataFrame) -> str:
@@ -39,7 +42,7 @@ def _data(result: Evaluation) -> list[str]:
     sentences = [
         f"We predicted {cohort.target.name} ({cohort.task.summary(cohort.target.y)}) from the expression of "
         f"{adata.n_vars:,} genes ({adata.uns['unit']}) in {adata.n_obs:,} {samples} {donors}.",
-        "Samples without the outcome were left out.",
+        "Any sample whose outcome was not recorded was left out.",
     ]
     if where := result.config.get("where"):
         sentences.append(f"Only samples with {' and '.join(where)} were used.")

@@ -20,7 +20,7 @@ _ALWAYS: list[_Row] = [
         "11",
         "Missing data",
         PARTLY,
-        "The cohort table counts blanks. Add how many lacked the outcome, and why.",
+        "The cohort table counts blanks. Add how many had no recorded outcome.",
     ),
     ("12e", "Measures of performance", ANSWERED, "The paragraph above."),
     ("14", "Fairness", OPEN, "Nothing was done to address it."),
