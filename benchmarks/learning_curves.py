@@ -36,7 +36,7 @@ def main() -> None:
         whole, *points = (resampled_lead(result.cohort, run.scored, 0) for run in result.runs if run.finished)
         if len(points) < max(2, len(sizes)):
             continue
-        score_b = extended(np.array(sizes), np.column_stack(points), 0)
+        score_b = extended(np.array(sizes), np.column_stack(points), result.cohort.lead_metric, 0)
         gain_b, gained = score_b - points[-1], whole[0] - points[-1][0]
         rows[name] = {
             "at_half": points[-1][0],

@@ -11,6 +11,7 @@ from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.runner import MethodRun
 from bulkrna.evaluation.summary import resampled_lead
 from bulkrna.findings import DoubledSamples
+from bulkrna.tasks import Metric
 
 # A score nears its limit as the size to the minus some power. A few points cannot tell which, so the
 # estimate takes the middle of the usual ones, and the interval allows for all of them.
@@ -36,13 +37,14 @@ def doubled_samples(
     if np.isnan(score_bs[0]).any():
         return []
     score_bs = score_bs[np.isfinite(score_bs).all(axis=1)]
-    score_b = np.clip(extended(size_s, score_bs, seed), *plan.lead_metric.bounds)
-    gain_b = plan.lead_metric.direction * (score_b - score_bs[:, -1])
+    lead = plan.lead_metric
+    score_b = extended(size_s, score_bs, lead, seed)
+    gain_b = lead.direction * (score_b - score_bs[:, -1])
     score, gain = ((each[0], *np.quantile(each, [0.025, 0.975])) for each in (score_b, gain_b))
     return [DoubledSamples(best.name, full, score, gain)]
 
 
-def extended(size_s: np.ndarray, score_bs: np.ndarray, seed: int) -> np.ndarray:
+def extended(size_s: np.ndarray, score_bs: np.ndarray, metric: Metric, seed: int) -> np.ndarray:
     """Fit `limit + slope * size ** -power` to each row, and read it at twice the last size."""
     rng = np.random.default_rng(seed)
     power_b1 = np.r_[np.sqrt(np.prod(_POWERS)), np.exp(rng.uniform(*np.log(_POWERS), len(score_bs) - 1))][
@@ -54,4 +56,8 @@ def extended(size_s: np.ndarray, score_bs: np.ndarray, seed: int) -> np.ndarray:
     mean_x_b = x_bs @ weight_s
     centred_bs = x_bs - mean_x_b[:, None]
     slope_b = (centred_bs * score_bs) @ weight_s / (centred_bs**2 @ weight_s)
-    return score_bs @ weight_s + slope_b * (x_twice_b - mean_x_b)
+    score_b = score_bs @ weight_s + slope_b * (x_twice_b - mean_x_b)
+    # The limit is at best a perfect score, so even the highest power only halves the distance to that.
+    halfway_b = (score_bs[:, -1] + metric.bounds[metric.direction > 0]) / 2
+    capped_b = (np.minimum if metric.direction > 0 else np.maximum)(score_b, halfway_b)
+    return capped_b.clip(*metric.bounds)

@@ -10,6 +10,7 @@ from bulkrna.evaluation.learning_curve import extended
 from bulkrna.findings import Agreement, Diagnostic, DoubledSamples
 from bulkrna.methods.calibrated import Calibrated
 from bulkrna.survival.outcomes import outcomes
+from bulkrna.tasks.regression import R2
 from bulkrna.tasks.survival import Survival
 
 QUICK = {"methods": "ridge", "folds": 3, "audit": False}
@@ -105,5 +106,9 @@ def test_a_number_gets_its_line_and_a_learning_curve():
 @pytest.mark.parametrize("power", [0.25, 0.5, 0.9])
 def test_the_extrapolation_brackets_a_power_law(power):
     sizes = np.array([25, 50, 100, 200])
-    low, high = np.quantile(extended(sizes, np.tile(0.9 - sizes**-power, (500, 1)), 0), [0.025, 0.975])
+    low, high = np.quantile(extended(sizes, np.tile(0.9 - sizes**-power, (500, 1)), R2, 0), [0.025, 0.975])
     assert low < 0.9 - 400**-power < high
+
+
+def test_a_steep_curve_is_not_extended_to_a_perfect_score():
+    assert extended(np.array([10, 20, 40]), np.array([[0.5, 0.75, 0.96]]), R2, 0) == pytest.approx(0.98)
