@@ -23,7 +23,7 @@ def key_numbers(result: Evaluation, method: str) -> list[KeyNumber]:
         if isinstance(finding, HeldOutScores):
             metric = cohort.task.metrics_between_studies[0]
             if len(each := finding.scores[metric.key].dropna()):
-                spread = f"{len(each)} gave {each.min():.2f} to {each.max():.2f}"
+                spread = f"range: {each.min():.2f} to {each.max():.2f}"
                 label = f"{labels[metric.key]} in a new {finding.column}"
                 numbers.append(
                     KeyNumber(label, f"{each.mean():.2f}", spread if len(each) > 1 else "from only one")

@@ -105,17 +105,22 @@ class Event:
         It is the share rightly acted on, less the share wrongly acted on times the threshold's odds.
         """
         threshold_t = np.linspace(0, min(1, _WIDEST_THRESHOLD * self.prevalence), _THRESHOLDS + 2)[1:-1]
-        worth_nt = np.where(self.happened[:, None], 1, -threshold_t / (1 - threshold_t))
+        odds_t = threshold_t / (1 - threshold_t)
+        worth_nt = np.where(self.happened[:, None], 1, -odds_t)
         model = weighted_means(worth_nt * (self.p[:, None] >= threshold_t), self.weight, self.donors)
         over_all = weighted_means(-worth_nt * (self.p[:, None] < threshold_t), self.weight, self.donors)
+        # Where no mistake was made the spread is nil, yet three could as well have been (the rule of three).
+        missed = 3 * self.prevalence / self._share(self.called, self.happened)[1]
+        alarms = 3 * (1 - self.prevalence) / self._share(self.called, ~self.happened)[1]
+        low_t = np.minimum(model.low, model.value - alarms * odds_t)
         return pd.DataFrame(
             {
                 "threshold": threshold_t,
                 "net_benefit": model.value,
-                "low": model.low,
+                "low": low_t,
                 "high": model.high,
                 "acting_on_all": model.value - over_all.value,
-                "beats_all_and_none": (model.low > 0) & (over_all.low > 0),
+                "beats_all_and_none": (low_t > 0) & (over_all.low > 0) & (over_all.value > missed),
             }
         )
 

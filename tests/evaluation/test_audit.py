@@ -27,7 +27,7 @@ def test_a_label_that_only_follows_the_study_is_exposed():
     assert within < 0.65
     assert table(result, "held-out studies")["AUROC"].iloc[-1] < 0.65
     assert table(result, "permutation test")["Shuffled mean"].item() > 0.65
-    assert "Knowing study alone gives" in result.verdict[1]
+    assert "Knowing study alone gives" in " ".join(result.wording.doubts)
 
 
 def test_a_real_signal_passes(cohort):
@@ -98,21 +98,21 @@ def test_a_confounder_is_found_whatever_its_name(cohort, column):
     cohort.obs["ill"] = ill
     del cohort.obs["diagnosis"], cohort.obs["study"]
     result = quick(cohort, "ill")
-    assert f"Knowing {column} alone" in result.verdict[1]
+    assert f"Knowing {column} alone" in " ".join(result.wording.doubts)
     assert table(result, "confounding").set_index("Column").at[column, "AUROC alone"] > 0.9
 
 
 def test_many_idle_columns_raise_no_alarm(cohort):
     rng = np.random.default_rng(0)
     cohort.obs[[f"idle {number}" for number in range(30)]] = rng.integers(4, size=(90, 30))
-    assert "Nothing that was checked" in quick(cohort, "sex", study="none").verdict[1]
+    assert "Nothing that was checked" in quick(cohort, "sex", study="none").wording.passed[0]
 
 
 def test_a_missing_value_is_not_taken_for_its_column(cohort):
     cohort.obs["ill"] = cohort.obs.pop("diagnosis") != "control"
     cohort.obs["sex"] = cohort.obs["sex"].mask(cohort.obs["ill"] & (cohort.obs["donor"].cat.codes % 4 > 0))
     result = quick(cohort, "ill", study="none")
-    assert "Knowing whether sex is missing alone" in result.verdict[1]
+    assert "Knowing whether sex is missing alone" in " ".join(result.wording.doubts)
     assert table(result, "confounding").set_index("Column").at["sex", "AUROC alone"] < 0.7
 
 

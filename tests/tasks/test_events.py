@@ -63,3 +63,9 @@ def test_a_perfect_record_has_no_slope_and_earns_no_certainty():
 def test_bins_show_that_a_class_is_over_predicted():
     bins = event(4000, shift=-1).bins()
     assert (bins["high"] < bins["predicted"]).all()
+
+
+def test_noise_has_no_clear_net_benefit():
+    curves = [event(60, slope=0, seed=seed).decision_curve() for seed in range(40)]
+    assert np.mean([curve["beats_all_and_none"].any() for curve in curves]) <= 0.05
+    assert event().decision_curve()["beats_all_and_none"].sum() > 10
