@@ -165,7 +165,7 @@ def test_a_study_that_is_all_called_positive_is_named_despite_its_auroc():
         adata, "ill", positive="True", unit="ln", methods="ridge", folds="study", audit=False
     )
     assert result.scores.loc[0, "auroc"] > 0.8
-    assert "in sim_study_2 every sample is called True, so specificity is 0.00" in result.warnings[0]
+    assert "in sim_study_2 every sample is called True, so specificity is 0.00" in result.wording.doubts[0]
 
 
 def test_a_result_shows_itself_in_a_notebook_with_labels_as_text(cohort):
