@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.errors import InputError, some
-from bulkrna.options import TargetOptions
+from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
 
 logger = logging.getLogger(__name__)
@@ -122,7 +122,7 @@ class Regression(Task):
         return {"predicted against actual": partial(_predicted_against_actual, name, truth, guess)}
 
 
-def refuse_missing_codes(values: np.ndarray, column: str, options: TargetOptions) -> None:
+def refuse_missing_codes(values: np.ndarray, column: str, options: LabelOptions) -> None:
     """Stop at what looks like a code for missing, unless the user has said that there is none."""
     if "none" not in map(str.lower, options.missing_codes) and len(codes := missing_codes_in(values)):
         listed, rest = ",".join(f"{code:g}" for code in codes), values[~np.isin(values, codes)]
