@@ -11,9 +11,13 @@ from bulkrna.panel.teacher import Lesson, within
 
 # How much a difference between studies' mean scores counts, beside errors inside a study.
 _BETWEEN_STUDIES = 0.3
-# An assay adds noise of its own, as a share of the variance that the main axes leave: that of the gene
-# itself, and that of the median gene. The second favours genes with large fold changes.
-_OWN_NOISE, _COMMON_NOISE = 0.2, 0.3
+# An assay adds noise to every gene alike, which favours large fold changes. This is its variance, as a share
+# of what the main axes leave of the median gene's.
+_ASSAY_NOISE = 0.8
+# Genes that differ between studies can be made to cancel in the training studies, but not in the next.
+_STUDY_NOISE = 0.03
+# What lies beyond this many SDs is not signal, and counts several times over as noise.
+_OUTLYING, _OUTLIER_NOISE = 2.5, 3
 _MAIN_AXES = 10
 # The variance of a shift that all of a sample's genes share. Only weights that sum to zero survive it.
 _DEPTH_VARIANCE = 1e4
@@ -48,6 +52,11 @@ class Search:
             log_ng -= log_ng.mean(axis=1, keepdims=True)
         log_ng /= np.float32(np.sqrt(len(log_ng)))
         x_ng, u_rn = within(log_ng, study_n), lesson.u_nr.T.astype(np.float32)
+        between_g = np.square(log_ng - x_ng).sum(axis=0)
+        bound_g = _OUTLYING * x_ng.std(axis=0)
+        beyond_ng = x_ng - x_ng.clip(-bound_g, bound_g)
+        x_ng -= beyond_ng
+        unsteady_g = _STUDY_NOISE * between_g + _OUTLIER_NOISE * np.square(beyond_ng).sum(axis=0)
         variance_g, along_rg = np.square(x_ng).sum(axis=0), u_rn @ x_ng
         unshared_g = (variance_g - np.square(along_rg[-min(_MAIN_AXES, len(u_rn) // 4 + 1) :]).sum(0)).clip(0)
         kept_r1 = np.sqrt(lesson.eigenvalue_r / (lesson.eigenvalue_r + 1), dtype=np.float32)[:, None]
@@ -62,8 +71,8 @@ class Search:
         )
         self.link_gk = (self.factor_rg.T @ wanted_rk).astype(float) / np.sqrt(len(log_ng))
         self.link_gk += (own_g / np.sqrt(variance_g + 1e-9))[:, None] * lesson.effect_gk
-        assay_g = _OWN_NOISE * unshared_g + _COMMON_NOISE * np.median(unshared_g)
-        self.noise_g = (own_g + assay_g + counting_noise_g).astype(float) + 1e-6 * (variance_g.mean() or 1)
+        assay = _ASSAY_NOISE * np.median(unshared_g) + 1e-6 * (variance_g.mean() or 1)
+        self.noise_g = (own_g + unsteady_g + counting_noise_g + assay).astype(float)
         self.variance_g = np.square(self.factor_rg).sum(axis=0) + self.noise_g
         self.shift = _DEPTH_VARIANCE * float(self.variance_g.mean()) * zero_sum
         self._covariances: dict[int, np.ndarray] = {}

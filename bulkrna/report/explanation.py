@@ -32,7 +32,7 @@ def explanation_report(model: "Model", genes: pd.DataFrame, sets: pd.DataFrame |
     )
     if len(spaced) < len(totals):
         text += f" These are {len(spaced)} of the {len(totals)} samples, from the lowest to the highest."
-    dots = "Each dot is a sample in which this is among the strongest: red if high there, blue if low."
+    dots = "Each dot is a sample: orange where the expression is high, and blue where it is low."
     blocks = [Block("Sample by sample", text, figures=each)]
     if sets is not None:
         text = f"{dots} Sets share genes, so their contributions do not add up."
@@ -50,6 +50,7 @@ def explanation_report(model: "Model", genes: pd.DataFrame, sets: pd.DataFrame |
 @house_style
 def _waterfall(rows: pd.DataFrame, label: str) -> Chart:
     figure, axes = new_axes(3.6, 0.7 + 0.2 * len(rows))
+    axes.use_sticky_edges = False
     step_m = rows["contribution"].to_numpy(float)
     end_m, place_m = step_m.cumsum(), np.arange(len(rows))
     colours = np.where(rows["level"] == "", GREY, np.where(step_m > 0, COLOURS[1], COLOURS[0]))
@@ -58,7 +59,6 @@ def _waterfall(rows: pd.DataFrame, label: str) -> Chart:
     axes.vlines(end_m, place_m, place_m + 1, color=GREY, linewidth=0.6)
     names = (rows["gene"] + " " + rows["level"]).str.strip()
     axes.set_yticks([*place_m, len(rows)], [*names, f"this sample: {end_m[-1]:.3g}"])
-    axes.use_sticky_edges = False
     axes.set(xlabel=label[0].upper() + label[1:], ylim=(len(rows) + 0.6, -0.6))
     return figure
 

@@ -89,7 +89,9 @@ def _random_sets(found: AmongRandomSets, result: Evaluation) -> Wording:
         "highly expressed as the one it replaces. Every set is scored in its better direction. Where much of "
         "the transcriptome follows the target, random genes predict it too."
     )
-    section = Section("The signature among random sets", text, table, Curve("Percentile", label, "Genes"))
+    section = Section(
+        "Scores: the signature among random sets", text, table, Curve("Percentile", label, "Genes")
+    )
     methods = (
         f"A signature of {found.n_genes} genes was scored with its published weights, and compared with "
         f"{len(found.random)} random sets that were matched in size, weights and mean expression."
