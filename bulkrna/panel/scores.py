@@ -48,9 +48,9 @@ class GeneScores(TransformerMixin, CohortReader):
         if not convertible(unit, self.unit_):
             raise InputError(f"Cannot convert {unit} to the training unit: give the data as {self.unit_}.")
         x_nm = self._values(adata)
-        return (
-            np.log2(np.maximum(_shares(x_nm), self.floor_m_)) if unit in LINEAR_UNITS else as_log2(x_nm, unit)
-        )
+        if self.floor_m_ is None:
+            return as_log2(x_nm, unit)
+        return np.log2(np.maximum(_shares(x_nm), self.floor_m_))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array([f"score{index}" for index in range(self.weight_mk_.shape[1])], dtype=object)

@@ -76,7 +76,8 @@ def panel_genes(saved: Any, folds: Sequence[Any], panel: Any, adata: AnnData, ta
     Beside the columns of `driver_genes` are its `coefficient` in the formula (one for each class, if there
     are more than two), its `stand_ins` and, for counts and TPM, its `floor`.
     """
-    own, *others = (formula_of(each, task.class_of_interest).coefficients for each in [saved, *folds])
+    formulas = (formula_of(each, task.class_of_interest) for each in [saved, *folds])
+    own, *others = (formula.coefficients for formula in formulas if formula)
     per_log2 = 1.0 if panel.unit_ in LINEAR_UNITS else 1 / as_log2(np.ones(1), panel.unit_).item()
     spread_g1 = per_log2 * panel.deviations(adata).std(axis=0)[:, None]
     effect_fgc = np.stack([each.reindex_like(own).fillna(0) for each in [own, *others]]) * spread_g1

@@ -79,7 +79,7 @@ class Model:
     def formula(self) -> str | None:
         """A panel written out. An adapted model has none, since it corrects each gene first."""
         formula = None if self.labs else formula_of(self.estimator, self.card.positive)
-        return formula and formula_text(formula, self.card, self.genes)
+        return None if formula is None else formula_text(formula, self.card, self.genes)
 
     def predict(self, adata: AnnData, how_to_adapt: str = "`model.adapt(adata)`") -> pd.DataFrame:
         """Return `sample`, `prediction`, `lower` and `upper` or `p_<class>`, and the flag `unusual`.
@@ -209,7 +209,9 @@ class Model:
 
     def _predict_rows(self, reference: Reference, adata: AnnData, source_g: np.ndarray) -> pd.DataFrame:
         parts = self._by_lab(reference, adata, source_g)
-        return pd.concat([self._describe(*part).set_axis(rows) for rows, *part in parts]).sort_index()
+        return pd.concat(
+            [self._describe(each, known_g, lab).set_axis(rows) for rows, each, known_g, lab in parts]
+        ).sort_index()
 
     def _by_lab(
         self, reference: Reference, adata: AnnData, source_g: np.ndarray
