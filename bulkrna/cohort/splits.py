@@ -86,10 +86,10 @@ def with_every_class_trained(splits: list[Split], y: np.ndarray, groups: np.ndar
     return [split for split in mended if len(split[1])] or [(np.arange(len(y)), np.arange(len(y)))]
 
 
-def enough_splits(splits: list[Split]) -> list[Split]:
-    """Keep the first splits that hold out 1,000 samples, which is plenty to fit a few numbers on."""
+def enough_splits(splits: list[Split], enough: int = 1000) -> list[Split]:
+    """Keep the first splits that hold out `enough` samples to fit a few numbers on."""
     n_held_out = np.cumsum([len(test) for _, test in splits])
-    return splits[: np.searchsorted(n_held_out, 1000) + 1]
+    return splits[: np.searchsorted(n_held_out, enough) + 1]
 
 
 def holdout(

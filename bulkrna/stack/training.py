@@ -6,8 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from bulkrna.cohort.matrix import take_rows
-from bulkrna.cohort.splits import Split
-from bulkrna.errors import InputError
+from bulkrna.cohort.splits import Split, dealt_splits, enough_splits
 from bulkrna.stack.expert import Expert
 from bulkrna.stack.gene_ridge import ALL_ROWS_TRUSTS, GeneRidge
 from bulkrna.stack.inputs import Inputs
@@ -102,14 +101,8 @@ def inner_splits(y_n: np.ndarray, stratum_n: np.ndarray, donor_n: np.ndarray, se
 
     Only the first folds are used if they hold out enough to fit the blend's few numbers.
     """
-    _, first_d, donor_n = np.unique(donor_n, return_index=True, return_inverse=True)
-    if len(first_d) < 2:
-        raise InputError("All training samples come from one donor (n_samples=1): add samples to split them.")
-    order_d = np.lexsort((np.random.default_rng(seed).random(len(first_d)), y_n[first_d], stratum_n[first_d]))
-    fold_n = (np.argsort(order_d) % _FOLDS)[donor_n]
-    size_f = np.bincount(fold_n)
-    folds = np.flatnonzero(np.cumsum(size_f) - size_f < _ENOUGH_HELD_OUT)
-    return [(np.flatnonzero(fold_n != fold), np.flatnonzero(fold_n == fold)) for fold in folds]
+    cell_n = np.unique(np.c_[stratum_n, y_n], axis=0, return_inverse=True)[1].ravel()
+    return enough_splits(dealt_splits(cell_n, donor_n, _FOLDS, seed), _ENOUGH_HELD_OUT)
 
 
 def _some_of_each(target: Target, most: int, seed: int) -> np.ndarray:
