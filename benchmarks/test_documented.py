@@ -33,6 +33,7 @@ SHORTENED = {
     "encoders.py": "--cohorts cohorts --only age_blood --objectives mgm --labels 20",
     "learning_curves.py": "--data cohorts --cohorts age_blood",
     "panels.py": "--cohorts cohorts --only age_blood",
+    "new_study.py": "--cohorts cohorts --only age_blood,tb_blood --method ridge",
     "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
     "predictor.py": "--cohorts cohorts --method ridge",
     "pretrain.py": "--genes 50 --steps 2 --epochs 2",

@@ -281,5 +281,15 @@ class NewCohort:
 
 
 @dataclass(frozen=True)
+class IntervalCoverage:
+    """How often intervals that promise `level` held the truth: for all samples first, then for groups."""
+
+    whom: Literal["new donors", "held-out studies", "this cohort"]
+    level: float
+    table: pd.DataFrame
+    trained_range: Sequence[float] | None = None
+
+
+@dataclass(frozen=True)
 class UnreadOptions:
     names: Sequence[str]

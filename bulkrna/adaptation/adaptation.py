@@ -1,6 +1,5 @@
 """What is learnt from one lab's batch, and how a fitted method answers that lab's samples afterwards."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,12 +12,10 @@ from bulkrna.adaptation.evidence import Evidence
 from bulkrna.adaptation.logs import from_logs, to_logs, values_on
 from bulkrna.adaptation.mix import mean_label
 from bulkrna.adaptation.reference import Reference
+from bulkrna.adaptation.restraint import Answer, what_to_keep
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.tasks import Task
-
-# Takes samples on the training genes, and returns a fitted method's `predict_table`.
-Answer = Callable[[AnnData], pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -58,10 +55,14 @@ class Adaptation:
         known_nk = np.full((batch.adata.n_obs, len(reference.centre_k_)), np.nan)
         if labels is not None:
             known_nk[labels.rows] = task.label_numbers(labels.y, estimator)
-        label_k = mean_label(reference, Evidence.of(batch), known_nk[batch.rows])
-        goal_g = batch.anchor[0] + label_k @ reference.effect_kg_
+        evidence = Evidence.of(batch)
+        label_g = mean_label(reference, evidence, known_nk[batch.rows]) @ reference.effect_kg_
+        n_labelled = 0 if labels is None else len(np.unique(labels.donors))
+        kept = what_to_keep(batch, evidence.rest_g, label_g, answer, n_labelled)
+        goal_g = batch.anchor[0] + (1 - kept.share) * label_g + kept.share * kept.shift_g
         moved_g = batch.mean_g + batch.strength * (goal_g - batch.mean_g)
-        slope_g = np.where(batch.known_g, batch.slope_g**batch.strength, np.nan).astype(np.float32)
+        slope_g = ((1 - kept.share) * batch.slope_g + kept.share * kept.slope) ** batch.strength
+        slope_g = np.where(batch.known_g, slope_g, np.nan).astype(np.float32)
         offset_g = (moved_g - slope_g * batch.mean_g).astype(np.float32)
         learnt = cls(
             batch.unit, batch.by_depth, batch.n_donors, batch.mean_g, batch.strength, slope_g, offset_g

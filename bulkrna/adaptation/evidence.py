@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 
 from bulkrna.adaptation.batch import Batch
+from bulkrna.adaptation.reference import FEWEST_GENES_FOR_TRENDS
+from bulkrna.cohort.units import convertible
 
 _BOUND = 4
 _AXES_AS_CONTROLS = 10
 # In medians of the absolute shift. A failed probe or a depleted gene moves by far more than biology does.
 _LARGEST_SHIFT = 1.5
 _REWEIGHTINGS = 3
-# In scatters of the score: what any other lab moves it by, and the share of the controls' move that it adds.
-_LEAST_DOUBT, _SHARE_OF_CONTROLS = 0.5, 0.5
+# In scatters of the score: what another lab moves it by even when the controls stay still.
+_LEAST_DOUBT = 0.9
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Evidence:
         mean_d: The score of the batch's mean profile, once the usual marks of a lab are removed from it.
         mean_signal_kd: How that rises with the batch's mean label.
         doubt: How far the rest of the lab's shift, and chance, are likely to have moved it.
+        rest_g: That profile less the training one, in natural logs, for the batch's `used_g`.
     """
 
     score_nd: np.ndarray
@@ -33,6 +36,7 @@ class Evidence:
     mean_d: np.ndarray
     mean_signal_kd: np.ndarray
     doubt: float
+    rest_g: np.ndarray
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
@@ -46,7 +50,9 @@ class Evidence:
         shift_g = (batch.mean_g - batch.anchor[0])[used_g] / spread_g / batch.gain
         shift_g = _without(technical_gd, shift_g)
         visible_kg = effect_kg - (effect_kg @ technical_gd) @ technical_gd.T
-        if batch.unit == "zscore" or reference.unit_ == "zscore":  # centring has erased the mean
+        # Centring erases the mean, and so do another assay's offsets where there are too few to cancel.
+        other_assay = len(shift_g) < FEWEST_GENES_FOR_TRENDS and not convertible(batch.unit, reference.unit_)
+        if other_assay or "zscore" in (batch.unit, reference.unit_):
             visible_kg = 0 * visible_kg
         # Axes that have nothing to do with the label show how far this lab moves such a pattern.
         controls_gd = reference.axes_gd_[among_g, :_AXES_AS_CONTROLS]
@@ -55,14 +61,15 @@ class Evidence:
         by_chance = 1 / batch.n_donors
         moved = max(0, np.mean((shift_g @ controls_gd) ** 2 / (variance_d + 1e-9)) - by_chance)
         # Offsets that are each gene's own, as a probe's is, cancel only over many genes.
-        own = np.square(shift_g) @ np.square(weights_gd).sum(axis=1) / max(1, weights_gd.shape[1])
-        doubt = np.sqrt(_LEAST_DOUBT**2 + _SHARE_OF_CONTROLS**2 * moved + own + by_chance)
+        gene_noise = np.square(shift_g) @ np.square(weights_gd).sum(axis=1) / max(1, weights_gd.shape[1])
+        doubt = np.sqrt(_LEAST_DOUBT**2 + moved + gene_noise + by_chance)
         return cls(
             score_nd - score_nd.mean(axis=0),
             effect_kg @ weights_gd,
             shift_g @ weights_gd,
             visible_kg @ weights_gd,
             float(doubt),
+            shift_g * spread_g,
         )
 
 

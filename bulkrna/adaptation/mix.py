@@ -13,12 +13,13 @@ _MIXES = 600
 _SCATTERS, _SCATTER_SD = np.linspace(-1, 1, 9), 0.35
 _SIGNALS, _SIGNAL_SD = np.array([-0.6, 0, 0.6]), 0.5
 # Real scores are not quite normal, so the shape of a batch never counts for more samples than this.
-_MOST_SAMPLES_OF_SHAPE = 100
+_MOST_SAMPLES_OF_SHAPE = 50
+_MOST_READ = 200
 _STRAY = 1e-4
 # Student's t serves for both errors and mean labels, since a lab may be far off in either.
 _FREEDOM = 3
 # How far a lab's mean label usually lies from the training one, in standard deviations of the label.
-_MEAN_LABEL_SD = 0.7
+_MEAN_LABEL_SD = 0.5
 
 
 def mean_label(reference: Reference, evidence: Evidence, known_nk: np.ndarray) -> np.ndarray:
@@ -44,16 +45,16 @@ def mean_label(reference: Reference, evidence: Evidence, known_nk: np.ndarray) -
 
     error_m = np.square(mean_mk @ evidence.mean_signal_kd - evidence.mean_d).sum(axis=1) / evidence.doubt**2
     prior_m = prior_m - (_FREEDOM + len(evidence.mean_d)) / 2 * np.log1p(error_m / _FREEDOM)
-    fits = []
+    fits, shaped = [], np.random.default_rng(0).permutation(np.flatnonzero(~labelled_n))[:_MOST_READ]
     for scatter, signal in product(_SCATTERS, _SIGNALS):
         score_nd, signal_kd = evidence.score_nd / np.exp(scatter), evidence.signal_kd * np.exp(signal)
         offset_md = mean_mk @ signal_kd
         fit_m = _fit(score_nd[labelled_n], offset_md, label_nk @ signal_kd).sum(axis=0)
         fit_m -= labelled_n.sum() * score_nd.shape[1] * scatter
-        if share_ml is not None and not labelled_n.all():
-            shape_m = _fit_of_mixture(score_nd[~labelled_n], offset_md, levels_lk @ signal_kd, share_ml)
-            shape_m -= ((~labelled_n).sum() - 1) * score_nd.shape[1] * scatter
-            fit_m += shape_m / (1 + (~labelled_n).sum() / _MOST_SAMPLES_OF_SHAPE)
+        if share_ml is not None and len(shaped):
+            shape_m = _fit_of_mixture(score_nd[shaped], offset_md, levels_lk @ signal_kd, share_ml)
+            shape_m -= (len(shaped) - 1) * score_nd.shape[1] * scatter
+            fit_m += shape_m / (1 + len(shaped) / _MOST_SAMPLES_OF_SHAPE)
         fits.append(fit_m - (scatter / _SCATTER_SD) ** 2 / 2 - (signal / _SIGNAL_SD) ** 2 / 2)
     posterior_m = prior_m + logsumexp(fits, axis=0)
     return np.exp(posterior_m - logsumexp(posterior_m)) @ mean_mk
@@ -86,7 +87,6 @@ def _fit(score_nd: np.ndarray, offset_md: np.ndarray, expected_nd: np.ndarray) -
 def _fit_of_mixture(
     score_nd: np.ndarray, offset_md: np.ndarray, centre_ld: np.ndarray, share_ml: np.ndarray
 ) -> np.ndarray:
-    score_nd = score_nd[: 4 * _MOST_SAMPLES_OF_SHAPE]
     density_nm = sum(
         share_m * np.exp(_fit(score_nd, offset_md, centre_d))
         for centre_d, share_m in zip(centre_ld, share_ml.T, strict=True)

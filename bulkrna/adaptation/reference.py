@@ -85,6 +85,12 @@ class Reference(BaseEstimator):
         axes_gd, size_d, _ = np.linalg.svd(curves_gd, full_matrices=False)
         return axes_gd[:, size_d > 1e-3].astype(np.float32)
 
+    def made_up(self, x_ng: np.ndarray, obs: pd.DataFrame) -> AnnData:
+        """Return samples with these values, per million if linear, to ask a method about."""
+        obs = obs.set_axis([f"made up {row}" for row in range(len(obs))])
+        uns = {"unit": "cpm" if self.unit_ == "counts" else self.unit_}
+        return AnnData(x_ng.astype(np.float32), obs, pd.DataFrame(index=self.genes_), uns)
+
     def _read(self, adata: AnnData) -> np.ndarray:
         normaliser = Normaliser().fit(adata)
         self.unit_, self.genes_ = normaliser.unit_, normaliser.genes_in_

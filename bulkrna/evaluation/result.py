@@ -56,7 +56,7 @@ class Evaluation:
             if run.finished
         ]
         none = pd.DataFrame(columns=["sample", "method", "fold", "truth", "prediction"])
-        return pd.concat(tables or [none], ignore_index=True)
+        return self._marked(pd.concat(tables or [none], ignore_index=True))
 
     @cached_property
     def details(self) -> pd.DataFrame:
@@ -77,7 +77,7 @@ class Evaluation:
             for run in self.runs
             if run.finished
         }
-        return pd.concat(tables, names=["method"]).reset_index("method").reset_index(drop=True)
+        return self._marked(pd.concat(tables, names=["method"]).reset_index("method").reset_index(drop=True))
 
     @property
     def verdict(self) -> list[str]:
@@ -138,6 +138,9 @@ class Evaluation:
     def wording(self) -> Wording:
         """All sentences, which also sorts them into the `answer`, `doubts`, and checks that `passed`."""
         return put_into_words(self)
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(adapted=True) if self.cohort.adapts else table
 
     def _who(self, run: MethodRun) -> pd.DataFrame:
         rows = run.scored.index

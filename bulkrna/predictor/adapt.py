@@ -21,12 +21,12 @@ from bulkrna.errors import InputError, some
 from bulkrna.evaluation.plan import labelled_cohort
 from bulkrna.evaluation.record import plain
 from bulkrna.files import check_output
-from bulkrna.keywords import takes
+from bulkrna.keywords import as_tuple, takes
 from bulkrna.options import AdaptOptions, ReadOptions
 from bulkrna.predictor.conversion import as_linear_if_established
-from bulkrna.predictor.expression_model import limits_within_lab
 from bulkrna.predictor.labs import Lab
 from bulkrna.predictor.model import Model, models_in
+from bulkrna.predictor.novelty import limits_within_lab
 from bulkrna.predictor.overlap import locate_genes
 from bulkrna.predictor.several import Models, one_or_several, options_for
 from bulkrna.predictor.stand_in import labelled_stand_in
@@ -91,11 +91,12 @@ def _adapted(model: Model, adata: AnnData, options: AdaptOptions) -> Model:
         labs.append(
             _learn(model, _batch(reference, samples, source_g, donors.codes[rows]), labels, target.task)
         )
+    names = [Path(item).name for item in as_tuple(options.data) if isinstance(item, str | Path)]
     adapted_on = {
         "samples": adata.n_obs,
         "donors": donors.count,
         "unit": adata.uns["unit"],
-        "data": [Path(path).name for path in replace(options, model=model).input_paths()],
+        "data": names if len(names) < FEWEST_DONORS else [],  # a file for each sample would bear its name
         "studies": [str(name) for name in study_n.unique()] if len(labs) > 1 else [],
         "labelled_donors": len(np.unique(donors.codes[target.labelled])),
         "strength": max(lab.adaptation.strength for lab in labs),

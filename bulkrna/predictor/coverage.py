@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from bulkrna.findings import IntervalCoverage
 from bulkrna.predictor.intervals import COVERAGE, Intervals
-from bulkrna.sections import Section
 
 _AGE_EDGES = [35, 50, 65]
 _MOST_STUDIES_SHOWN = 20
@@ -12,14 +12,13 @@ _MOST_STUDIES_SHOWN = 20
 
 def cross_validated_coverage(
     new_donors: pd.DataFrame, new_studies: pd.DataFrame | None, target: str, clock: bool
-) -> list[Section]:
+) -> list[IntervalCoverage]:
     """Check intervals on each fold, and on each held-out study, after fitting them on the others."""
     bounded = [
         _with_bounds(rows, Intervals().fit(new_donors.drop(index=rows.index), new_studies))
         for _, rows in new_donors.groupby("fold")
     ]
-    text = "Each fold's intervals come from the other folds' errors."
-    sections = [coverage_section(pd.concat(bounded), target, clock, "new donors", text)]
+    found = [IntervalCoverage("new donors", COVERAGE, coverage_table(pd.concat(bounded), target, clock))]
     if new_studies is not None and new_studies["fold"].nunique() > 1:
         bounded = [
             _with_bounds(
@@ -27,12 +26,12 @@ def cross_validated_coverage(
             )
             for _, rows in new_studies.groupby("fold")
         ]
-        text = "Each study is predicted without it, with intervals from the other studies' errors."
-        sections.append(coverage_section(pd.concat(bounded), target, clock, "held-out studies", text))
-    return sections
+        table = coverage_table(pd.concat(bounded), target, clock)
+        found.append(IntervalCoverage("held-out studies", COVERAGE, table))
+    return found
 
 
-def coverage_section(bounded: pd.DataFrame, target: str, clock: bool, whom: str, text: str) -> Section:
+def coverage_table(bounded: pd.DataFrame, target: str, clock: bool) -> pd.DataFrame:
     """Tabulate rows with `truth`, `lower`, `upper`, `donor` and `study`, counting each donor once."""
     truth = bounded["truth"]
     edges = (
@@ -59,9 +58,7 @@ def coverage_section(bounded: pd.DataFrame, target: str, clock: bool, whom: str,
         (name, part["donor"].nunique(), *part.groupby("donor")[["covered", "width"]].mean().mean())
         for name, part in groups
     ]
-    text += " Predictions lean towards the middle, so the highest and lowest values are covered less often."
-    table = pd.DataFrame(rows, columns=["Samples", "Donors", "Covered", "Mean width"])
-    return Section(f"Coverage of the {COVERAGE:.0%} intervals: {whom}", text, table)
+    return pd.DataFrame(rows, columns=["samples", "donors", "covered", "mean width"])
 
 
 def _with_bounds(errors: pd.DataFrame, intervals: Intervals) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """What the training samples look like, to fill in missing genes and to notice strangers."""
 
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,17 +9,13 @@ from sklearn.base import BaseEstimator
 
 from bulkrna.adaptation.logs import needs_depth, to_logs
 from bulkrna.cohort.matrix import dense, take_rows
-from bulkrna.cohort.sharing import once
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.features.components import principal_axes
 from bulkrna.features.normaliser import Normaliser, per_million
 
-_MOST_ROWS = 2000
+MOST_ROWS = 2000
 # Few enough that a fold's model and the final one leave about the same residual.
-_NOVELTY_AXES = 20
-_LEAST_STRETCH = 0.25
-# Samples of one tissue, sequenced in any lab, lie within this share of the genes' range; others lie beyond.
-_WITHIN_A_TISSUE = 0.7
+NOVELTY_AXES = 20
 _FEWEST_TO_TELL_A_TISSUE = 50
 
 
@@ -40,7 +35,7 @@ class ExpressionModel(BaseEstimator):
     def fit(self, adata: AnnData) -> Self:
         self.normaliser_ = Normaliser().fit(adata)
         drawn = take_rows(
-            adata, np.sort(np.random.default_rng(self.seed).permutation(adata.n_obs)[:_MOST_ROWS])
+            adata, np.sort(np.random.default_rng(self.seed).permutation(adata.n_obs)[:MOST_ROWS])
         )
         z_ng = self.normaliser_.transform(drawn)
         self.axes_gk_ = principal_axes(z_ng, max(1, min(self.n_axes, len(z_ng) * 3 // 4)), self.seed)
@@ -121,7 +116,7 @@ class ExpressionModel(BaseEstimator):
         normaliser, n_genes = self.normaliser_, len(self.axes_gk_)
         z_ng = normaliser.transform(completed)
         total_n = np.einsum("ng,ng->n", z_ng, z_ng, dtype=float)
-        along_n = np.square(z_ng @ self.axes_gk_[:, : min(_NOVELTY_AXES, n_genes // 2)]).sum(axis=1)
+        along_n = np.square(z_ng @ self.axes_gk_[:, : min(NOVELTY_AXES, n_genes // 2)]).sum(axis=1)
         distance_2n = np.sqrt(np.array([total_n - along_n, total_n]).clip(min=1e-9) / n_genes)
         level_g = normaliser.mean_ - normaliser.mean_.mean()
         # The small constant keeps this near zero for z-scores, whose genes all have one level.
@@ -131,71 +126,11 @@ class ExpressionModel(BaseEstimator):
         if self.unit in LINEAR_UNITS:
             gap_ng *= per_million(completed.X)
         gap_ng = to_logs(gap_ng, self.unit, normaliser.share_, by_depth=False) - normaliser.mean_
-        if observed_ng.all():
-            return np.column_stack(
-                [*distance_2n, np.abs(stretch_n), gap_ng.std(axis=1) / (level_g.std() + 1e-9)]
-            )
+        size_n, observed_ng = observed_ng.sum(axis=1), observed_ng | ~observed_ng.any(axis=1, keepdims=True)
+        apart_n = gap_ng.std(axis=1, where=observed_ng) / (level_g.std() + 1e-9)
+        apart_n[size_n < _FEWEST_TO_TELL_A_TISSUE] = 1
         # Predicted values look usual by design, so a sample that has few of its own is judged by those.
-        observed_ng = observed_ng | ~observed_ng.any(axis=1, keepdims=True)
-        size_n = observed_ng.sum(axis=1)
-        own_n = np.sqrt(np.square(z_ng).mean(axis=1, where=observed_ng)) / (1 + 2 / np.sqrt(size_n))
-        distance_2n[1] = np.where(size_n < n_genes / 2, own_n, distance_2n[1])
-        apart_n = np.where(
-            size_n < _FEWEST_TO_TELL_A_TISSUE,
-            1,
-            gap_ng.std(axis=1, where=observed_ng) / (level_g.std() + 1e-9),
-        )
+        few_n = size_n < n_genes / 2
+        own_n = np.sqrt(np.square(z_ng[few_n]).mean(axis=1, where=observed_ng[few_n]))
+        distance_2n[1, few_n] = own_n / (1 + 2 / np.sqrt(size_n[few_n].clip(min=1)))
         return np.column_stack([*distance_2n, np.abs(stretch_n), apart_n])
-
-
-def is_unusual(novelty_nm: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """Mark samples that are stretched, or far from the training data and further than another lab's are."""
-    off_axes_n, from_mean_n, stretched_n = (novelty_nm[:, :3] > limits[:3]).T
-    # The models of earlier releases have no fourth limit.
-    beyond_labs_n = (novelty_nm[:, 3 : len(limits)] > limits[3:]).all(axis=1)
-    return stretched_n | ((off_axes_n | from_mean_n) & beyond_labs_n)
-
-
-def novelty_limits(new_donors_nm: np.ndarray, new_studies_nm: np.ndarray | None) -> np.ndarray:
-    """Return the `novelty` above which a sample is unusual: a tenth beyond what the training data showed.
-
-    That is 99% of held-out donors and, so that being from another lab is not enough, 90% of held-out
-    studies. A study may have come in a wrong unit itself, so it does not excuse a stretch.
-    """
-    usual_3 = np.nanquantile(new_donors_nm[:, :3], 0.99, axis=0)
-    if new_studies_nm is not None:
-        usual_3[:2] = np.maximum(usual_3[:2], np.nanquantile(new_studies_nm[:, :2], 0.9, axis=0))
-    return np.r_[np.maximum(1.1 * usual_3, [0, 0, _LEAST_STRETCH]), _WITHIN_A_TISSUE]
-
-
-def limits_within_lab(
-    limits: np.ndarray, novelty_nm: np.ndarray, n_donors: int, strength: float
-) -> np.ndarray:
-    """Return the limits for a lab that a model is adapted to, from the `novelty` of its corrected samples.
-
-    Being from another lab no longer excuses anything, so these have no fourth limit.
-    """
-    if strength < 0.5:
-        return limits
-    middle_2, high_2 = np.quantile(novelty_nm[:, :2], [0.5, 0.75], axis=0)
-    # These samples set the mean that they are measured from, so later ones lie further out.
-    usual_2 = np.maximum(2 * middle_2, middle_2 + 6 * (high_2 - middle_2)) * np.sqrt(
-        (n_donors + 1) / (n_donors - 1)
-    )
-    return np.r_[usual_2, max(limits[2], _LEAST_STRETCH, 3 * np.median(novelty_nm[:, 2]))]
-
-
-def novelty_out_of_fold(adata: AnnData, folds: list, seed: int) -> np.ndarray:
-    """Return each tested sample's `novelty` as its fold's training rows see it; NaN for the untested."""
-    novelty_nm = np.full((adata.n_obs, 4), np.nan)
-    for fold in folds:
-        key = ("novelty", fold.train.tobytes(), fold.test.tobytes(), seed)
-        novelty_nm[fold.test] = once([adata], key, partial(_novelty_of, adata, fold.train, fold.test, seed))
-    return novelty_nm
-
-
-def _novelty_of(adata: AnnData, train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
-    train = np.sort(np.random.default_rng(seed).permutation(train)[:_MOST_ROWS])
-    model, tested = ExpressionModel(_NOVELTY_AXES, seed).fit(take_rows(adata, train)), take_rows(adata, test)
-    tested.X = dense(tested.X)
-    return model.novelty(*model.complete(tested))

@@ -19,10 +19,11 @@ from bulkrna.evaluation.record import installed_versions
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.evaluation.runner import MethodRun
 from bulkrna.evaluation.summary import scores_table
-from bulkrna.findings import NewCohort
+from bulkrna.findings import IntervalCoverage, NewCohort
 from bulkrna.methods.spec import MethodSpec
 from bulkrna.options import ValidateOptions
-from bulkrna.predictor.coverage import coverage_section
+from bulkrna.predictor.coverage import coverage_table
+from bulkrna.predictor.intervals import COVERAGE
 from bulkrna.predictor.model import Model
 
 _SEED = 0
@@ -102,5 +103,5 @@ def _coverage(model: Model, cohort: LabelledCohort, table: pd.DataFrame) -> list
         return []
     studies = role_labels(cohort.adata.obs, "study").to_numpy()
     bounded = table.assign(truth=cohort.target.y, donor=cohort.donors.codes, study=studies)
-    text = "The model was trained on values from {:g} to {:g}.".format(*model.card.range)
-    return [coverage_section(bounded, cohort.target.name, is_clock(cohort), "this cohort", text)]
+    covered = coverage_table(bounded, cohort.target.name, is_clock(cohort))
+    return [IntervalCoverage("this cohort", COVERAGE, covered, model.card.range)]

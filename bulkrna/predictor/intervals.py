@@ -12,9 +12,9 @@ COVERAGE = 0.9
 _FEWEST_DONORS_FOR_SLOPES = 80
 _FEWEST_TO_WIDEN = 10
 _MOST_ROWS = 4000
-_WIDENINGS = np.geomspace(1, 8, 100)
+_WIDENINGS = np.geomspace(0.75, 8, 120)
 # What is assumed of another lab, before and after adapting, where no study could be held out.
-_USUAL_WIDENING, _USUAL_ADAPTED_WIDENING = 1.5, 1.5
+_USUAL_WIDENING, _USUAL_ADAPTED_WIDENING = 2.0, 1.75
 # How many labelled donors the widening without labels counts as.
 _PRIOR_DONORS = 6
 _SDS_TO_AN_END = norm.ppf((1 + COVERAGE) / 2)
@@ -64,9 +64,8 @@ class Intervals(BaseEstimator):
         if new_studies is not None:
             # Samples that do not look unusual are not widened, so they cannot set the factor.
             unusual = new_studies[new_studies["novelty"] > self.unusual_.mean()]
-            self.widening_ = self._widening_to_cover(
-                unusual, self._share_of_widening(unusual), unusual["novelty"]
-            )
+            needed = self._widening_to_cover(unusual, self._share_of_widening(unusual), unusual["novelty"])
+            self.widening_ = max(1.0, needed)
         if adapted_studies is not None:
             self.adapted_widening_ = self._widening_to_cover(adapted_studies, 1.0, self.unusual_[0])
         return self

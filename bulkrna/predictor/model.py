@@ -22,10 +22,11 @@ from bulkrna.panel.scores import gene_scores_in
 from bulkrna.predictor.card import ModelCard
 from bulkrna.predictor.conversion import Trust, to_unit
 from bulkrna.predictor.explanation import explain
-from bulkrna.predictor.expression_model import ExpressionModel, is_unusual
+from bulkrna.predictor.expression_model import ExpressionModel
 from bulkrna.predictor.formula import formula_of
 from bulkrna.predictor.intervals import Intervals
 from bulkrna.predictor.labs import Lab, nearest_lab
+from bulkrna.predictor.novelty import is_unusual
 from bulkrna.predictor.overlap import Probe, check_overlap, lacks_most, locate_genes
 from bulkrna.predictor.several import EACH_MODEL, Models, each_of, one_or_several
 from bulkrna.predictor.shift import judge

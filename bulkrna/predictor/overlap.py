@@ -8,9 +8,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from bulkrna.adaptation.adaptation import Answer
 from bulkrna.adaptation.logs import from_logs, is_assay
 from bulkrna.adaptation.reference import Reference
+from bulkrna.adaptation.restraint import Answer
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
@@ -59,11 +59,7 @@ class Probe:
         return from_logs(self._typical_logs(), self.reference.unit_)
 
     def _outputs(self, x_ng: np.ndarray) -> np.ndarray:
-        obs = self.obs.iloc[[0] * len(x_ng)].set_axis([f"probe {row}" for row in range(len(x_ng))])
-        unit = "cpm" if self.reference.unit_ == "counts" else self.reference.unit_
-        samples = AnnData(
-            x_ng.astype(np.float32), obs, pd.DataFrame(index=self.reference.genes_), {"unit": unit}
-        )
+        samples = self.reference.made_up(x_ng, self.obs.iloc[[0] * len(x_ng)])
         return self.answer(samples).select_dtypes("number").to_numpy(float)
 
 

@@ -9,11 +9,12 @@ from anndata import AnnData
 from bulkrna.cohort.metadata import role_labels
 from bulkrna.evaluation.acceleration import is_clock
 from bulkrna.evaluation.adapting import ADAPTED, prefixed
+from bulkrna.evaluation.audit.studies import StudyRefit
 from bulkrna.evaluation.plan import CVPlan
 from bulkrna.evaluation.result import Evaluation
 from bulkrna.predictor.coverage import cross_validated_coverage
-from bulkrna.predictor.expression_model import novelty_limits, novelty_out_of_fold
 from bulkrna.predictor.intervals import Intervals
+from bulkrna.predictor.novelty import novelty_limits, novelty_out_of_fold
 
 
 def fit_uncertainty(
@@ -31,6 +32,8 @@ def fit_uncertainty(
     if not plan.task.has_intervals:
         return None, limits, []
     new_donors, new_studies, adapted = _errors(plan, result.runs[0].scored, novelty_nm), None, None
+    if refit is None and plan.held_out:  # the folds themselves are new labs
+        refit, across_nm = StudyRefit(plan, result.runs[0]), novelty_nm
     if refit is not None and across_nm is not None:
         new_studies = _errors(refit.plan, refit.run.scored, across_nm)
         if (scored := prefixed(refit.run.scored, ADAPTED)) is not None:
