@@ -140,6 +140,13 @@ class Batch:
         return float(np.sqrt(max(0, nearest**2 - np.median(spread_g) ** 2 / self.n_donors)))
 
     @property
+    def mean_is_informative(self) -> bool:
+        """Centring erases a batch's mean, and so do another assay's offsets if too few to cancel."""
+        if "zscore" in (self.unit, self.reference.unit_):
+            return False
+        return self.used_g.sum() >= FEWEST_GENES_FOR_TRENDS or convertible(self.unit, self.reference.unit_)
+
+    @property
     def likeness(self) -> float | None:
         """The mean's correlation with the training data's, where both are sequenced libraries."""
         if not self._true_to_scale or self.used_g.sum() < FEWEST_GENES_FOR_TRENDS:

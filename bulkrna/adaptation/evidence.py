@@ -6,8 +6,6 @@ from typing import Self
 import numpy as np
 
 from bulkrna.adaptation.batch import Batch
-from bulkrna.adaptation.reference import FEWEST_GENES_FOR_TRENDS
-from bulkrna.cohort.units import convertible
 
 _BOUND = 4
 _AXES_AS_CONTROLS = 10
@@ -50,9 +48,7 @@ class Evidence:
         shift_g = (batch.mean_g - batch.anchor[0])[used_g] / spread_g / batch.gain
         shift_g = _without(technical_gd, shift_g)
         visible_kg = effect_kg - (effect_kg @ technical_gd) @ technical_gd.T
-        # Centring erases the mean, and so do another assay's offsets where there are too few to cancel.
-        other_assay = len(shift_g) < FEWEST_GENES_FOR_TRENDS and not convertible(batch.unit, reference.unit_)
-        if other_assay or "zscore" in (batch.unit, reference.unit_):
+        if not batch.mean_is_informative:
             visible_kg = 0 * visible_kg
         # Axes that have nothing to do with the label show how far this lab moves such a pattern.
         controls_gd = reference.axes_gd_[among_g, :_AXES_AS_CONTROLS]

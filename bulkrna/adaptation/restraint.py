@@ -44,7 +44,7 @@ def what_to_keep(
         label_g: The shift that the estimated labels account for.
     """
     reference, cleaned_g = batch.reference, np.zeros_like(batch.mean_g)
-    if "zscore" in (batch.unit, reference.unit_):
+    if not batch.mean_is_informative:
         return Kept(0.0, cleaned_g, 1.0)
     cleaned_g[batch.used_g], whole_g = rest_g, np.nan_to_num(batch.mean_g - batch.anchor[0])
     probes, same_unit = _Probes(batch, answer), convertible(batch.unit, reference.unit_)
