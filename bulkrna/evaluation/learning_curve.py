@@ -46,10 +46,9 @@ def doubled_samples(
 
 def extended(size_s: np.ndarray, score_bs: np.ndarray, metric: Metric, seed: int) -> np.ndarray:
     """Fit `limit + slope * size ** -power` to each row, and read it at twice the last size."""
-    rng = np.random.default_rng(seed)
-    power_b1 = np.r_[np.sqrt(np.prod(_POWERS)), np.exp(rng.uniform(*np.log(_POWERS), len(score_bs) - 1))][
-        :, None
-    ]
+    lowest, highest = np.log(_POWERS)
+    drawn_b = np.random.default_rng(seed).uniform(lowest, highest, len(score_bs) - 1)
+    power_b1 = np.exp(np.r_[(lowest + highest) / 2, drawn_b])[:, None]
     x_bs, x_twice_b = (size_s / size_s[-1]) ** -power_b1, 2.0 ** -power_b1[:, 0]
     # A small training set is one noisy draw, and says least about large ones.
     weight_s = size_s / size_s.sum()

@@ -123,7 +123,7 @@ def build_estimator(spec: MethodSpec, context: MethodContext, for_model: bool = 
         estimator = Subsampled(estimator, spec.max_rows, context.seed)
     positive = context.task.class_of_interest
     if is_classifier(estimator) and (for_model or positive is not None):
-        estimator = Calibrated(estimator, positive, context.seed, **context.task.required_rates)
+        estimator = Calibrated(estimator, positive, context.seed).set_params(**context.task.required_rates)
     return estimator
 
 

@@ -135,7 +135,7 @@ def _side_by_side(sections: dict[str, Section]) -> Block:
 
 
 def _naive(results: ExperimentResults) -> list[Block]:
-    drawn = {}
+    drawn: dict[str, Chart] = {}
     for protocol, result in results.evaluations.items():
         if any(run.name == NAIVE and run.finished for run in result.runs):
             drawn |= figures_of(result, NAIVE, f" ({PROTOCOL_NAMES[protocol]})")

@@ -70,14 +70,14 @@ def _umap(z_ng: np.ndarray, seed: int) -> pd.DataFrame:
 @house_style
 def _scatter(places: pd.DataFrame, by: pd.Series) -> Chart:
     chart, axes = new_axes(3.2, 2.8, pd.concat([places, by.reset_index(drop=True)], axis=1))
-    xy, size = places.to_numpy(), np.clip(4000 / len(places), 2, 14)
+    xy, dots = places.to_numpy(), {"s": np.clip(4000 / len(places), 2, 14), "linewidths": 0}
     if pd.api.types.is_float_dtype(by):
-        chart.colorbar(axes.scatter(*xy.T, size, by, linewidths=0, rasterized=True))
+        chart.colorbar(axes.scatter(xy[:, 0], xy[:, 1], c=by, rasterized=True, **dots))
     else:
         levels = sorted(by.value_counts().index[: len(COLOURS)])
-        handles = [axes.scatter(*xy[(by == level).to_numpy()].T, size, linewidths=0) for level in levels]
+        handles = [axes.scatter(*xy[(by == level).to_numpy()].T, **dots) for level in levels]
         if (rest := ~by.isin(levels).to_numpy()).any():
-            handles.append(axes.scatter(*xy[rest].T, size, color=GREY, linewidths=0, zorder=0))
+            handles.append(axes.scatter(*xy[rest].T, color=GREY, zorder=0, **dots))
             levels.append("other or unknown")
         legend_beside(axes, handles, levels)
     axes.set(xticks=[], yticks=[], xlabel=places.columns[0], ylabel=places.columns[1])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -52,7 +53,8 @@ def _data(result: Evaluation) -> list[str]:
 
 
 def _cross_validation(result: Evaluation, saved: bool) -> list[str]:
-    plan, config = result.cohort, result.config
+    plan: Any = result.cohort
+    config = result.config
     scored = result.ranked[result.ranked["status"] == "ok"]
     design = f"by {len(plan.folds)}-fold cross-validation, stratified by the outcome"
     if plan.fold_column is not None:
@@ -86,7 +88,7 @@ def _cross_validation(result: Evaluation, saved: bool) -> list[str]:
 
 
 def _validation(result: Evaluation) -> list[str]:
-    found = result.finding(NewCohort)
+    found: Any = result.finding(NewCohort)
     card, weights = found.card, found.card.scores["weights"]
     how = "applied unchanged"
     if on := card.adapted_on:

@@ -71,7 +71,7 @@ def new_axes(
 
 def legend_beside(axes: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
     """Put a legend outside the axes: a short one above, which leaves the figure narrow enough for a phone."""
-    place = ("lower left", (0, 1)) if len(labels) <= _MOST_ENTRIES_ABOVE else ("upper left", (1.03, 1))
+    place: Any = ("lower left", (0, 1)) if len(labels) <= _MOST_ENTRIES_ABOVE else ("upper left", (1.03, 1))
     legend = axes.legend(handles, ["-"] * len(labels), loc=place[0], bbox_to_anchor=place[1], borderaxespad=0)
     # Set afterwards, because matplotlib drops a label that starts with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):

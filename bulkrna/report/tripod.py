@@ -1,5 +1,7 @@
 """Which items of the TRIPOD+AI checklist a run answers, and which it leaves to its authors."""
 
+from typing import Any
+
 import pandas as pd
 
 from bulkrna.findings import HeldOutScores, NearDuplicates, NewCohort
@@ -64,7 +66,8 @@ def _development(result: Evaluation, saved: bool) -> list[_Row]:
 
 def _evaluation(result: Evaluation) -> list[_Row]:
     updating = (ANSWERED, "The model was not updated.")
-    if result.finding(NewCohort).card.adapted_on:
+    found: Any = result.finding(NewCohort)
+    if found.card.adapted_on:
         updating = (PARTLY, "These scores follow adapting. Add those from before it.")
     return [
         ("12f, 24", "Updating the model", *updating),

@@ -101,7 +101,7 @@ def in_a_sentence(label: str) -> str:
     return label[0].lower() + label[1:] if first.isalpha() and first.istitle() and len(first) > 1 else label
 
 
-def with_interval(value: float, low: float, high: float, digits: int = 2) -> str:
+def with_interval(value: float, low: float, high: float, *, digits: int = 2) -> str:
     return (
         "not estimable" if pd.isna(value) else f"{value:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
     )

@@ -1,5 +1,7 @@
 """Words for calibration, predictive values and net benefit."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from bulkrna.findings import Agreement, Diagnostic
@@ -50,15 +52,16 @@ def _diagnostic(found: Diagnostic, result: Evaluation) -> Wording:
         )
     table = pd.DataFrame(cells).reset_index(names="95% intervals", allow_duplicates=True)
     section = Section(f"Predictions: the numbers of {found.method} as a diagnostic", text, table)
-    words = {"sections": [section], "methods": _methods(found, result)}
+    words = Wording(sections=[section], methods=_methods(found, result))
     if len(found.shares) > 1:
-        return Wording(**words)
+        return words
     (name,) = found.shares
     warnings = _miscalibrated(name, numbers.loc[name])
     weighed = [
         (warning, Gravity.SLIGHT if result.cohort.cross_validated else Gravity.REAL) for warning in warnings
     ]
-    return Wording(_verdict(found, name, numbers.loc[name], result), warnings, weighed=weighed, **words)
+    verdict = _verdict(found, name, numbers.loc[name], result)
+    return replace(words, verdict=verdict, warnings=warnings, weighed=weighed)
 
 
 def _verdict(found: Diagnostic, name: str, numbers: pd.DataFrame, result: Evaluation) -> list[str]:
