@@ -3,7 +3,7 @@
     python benchmarks/ablation.py
 
 Each variant is fitted afresh. Those "with" a method give that method 30% of the answer; TabPFN has the
-bundled weights, and reads its 30 genes most correlated with the target, or the 500 most variable.
+bundled weights, and reads 30 genes ranked with the target, or the 500 most variable.
 """
 
 import argparse
