@@ -1,4 +1,4 @@
-# An embedding blind to depth, missing genes, platform and study.
+# Experimental: an embedding blind to depth, missing genes, platform and study.
 #   python train.py fit --config configs/invariant.yaml --data.path FILE --trainer.default_root_dir DIR
 model:
   class_path: bulkrna.modules.invariant.Invariant
