@@ -9,7 +9,7 @@ ONE_THREAD = OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1
 
 install: $(INSTALLED)
 
-# Importing umap compiles its numba code, once, which the first report would otherwise wait for.
+# Importing umap compiles its numba code, once, which a plot of embeddings would otherwise wait for.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"

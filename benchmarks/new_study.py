@@ -15,12 +15,12 @@ import pandas as pd
 from anndata import AnnData
 
 import bulkrna
-from bulkrna.adaptation.adaptation import Adaptation, Labels
-from bulkrna.adaptation.batch import Batch
-from bulkrna.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.evaluation.folds import Fold
 from bulkrna.evaluation.plan import CVPlan, plan_folds
+from bulkrna.methods.adaptation.adaptation import Adaptation, Labels
+from bulkrna.methods.adaptation.batch import Batch
+from bulkrna.methods.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.options import PlanOptions
 from bulkrna.tasks import predict_table

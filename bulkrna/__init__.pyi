@@ -1,4 +1,5 @@
 from .cohort.simulation import simulate as simulate
+from .cohort.survival.outcomes import outcomes as outcomes
 from .encoders.loading import load_encoder as load_encoder
 from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
@@ -17,5 +18,4 @@ from .predictor.predict import predict as predict
 from .predictor.predict import validate as validate
 from .predictor.several import Models as Models
 from .reading.cohort import read_cohort as read_cohort
-from .survival.outcomes import outcomes as outcomes
 from .training.data import AnnDataModule as AnnDataModule

@@ -5,6 +5,7 @@ benchmarks/test_documented.py runs.
 """
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -97,3 +98,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_api_page_is_what_the_docstrings_say():
+    written = runpy.run_path(str(ROOT / "docs/write_api.py"))["page"]()
+    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == written, "Run python docs/write_api.py."

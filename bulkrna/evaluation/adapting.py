@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.adaptation.adaptation import Adaptation, Labels
-from bulkrna.adaptation.batch import Batch
-from bulkrna.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import as_labels
 from bulkrna.evaluation.plan import CVPlan
+from bulkrna.methods.adaptation.adaptation import Adaptation, Labels
+from bulkrna.methods.adaptation.batch import Batch
+from bulkrna.methods.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.tasks import predict_table
 
 # A table holds the predictions that are not scored, with or without adapting, under these prefixes.

@@ -8,7 +8,7 @@ from bulkrna.evaluation.plan import CVPlan
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.findings import AmongRandomSets
 from bulkrna.genes import match_genes
-from bulkrna.panel.signature import centred_log2, weights_in_cohort
+from bulkrna.methods.panels.signature import centred_log2, weights_in_cohort
 
 _DRAWS = 500
 # Each gene is replaced by one of the tenth of the genes that are nearest to it in mean expression.

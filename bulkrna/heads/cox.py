@@ -9,11 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 from sklearn.utils.validation import validate_data
 
+from bulkrna.cohort.survival.cox import fit_cox
+from bulkrna.cohort.survival.outcomes import checked_outcomes, donor_shares, inner_splits
+from bulkrna.cohort.survival.risk_sets import RiskSets
 from bulkrna.heads.ridge import left_singular
 from bulkrna.heads.survival import SurvivalHead
-from bulkrna.survival.cox import fit_cox
-from bulkrna.survival.outcomes import checked_outcomes, donor_shares, inner_splits
-from bulkrna.survival.risk_sets import RiskSets
 
 _FOLDS = 5
 # The prior variance of a sample's risk, so that one grid serves 5 columns and 50,000.

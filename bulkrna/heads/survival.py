@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bulkrna.survival.cox import fit_cox
-from bulkrna.survival.horizons import column_at, round_times
-from bulkrna.survival.risk_sets import RiskSets, step_at
-from bulkrna.survival.risks import risk_groups
-from bulkrna.survival.scores import Scorer
+from bulkrna.cohort.survival.cox import fit_cox
+from bulkrna.cohort.survival.horizons import column_at, round_times
+from bulkrna.cohort.survival.risk_sets import RiskSets, step_at
+from bulkrna.cohort.survival.risks import risk_groups
+from bulkrna.cohort.survival.scores import Scorer
 
 # Log hazard ratios per standard deviation of a score. The least keeps the order of a score that did not
 # help, while its chances of survival become the cohort's own.

@@ -16,10 +16,10 @@ from bulkrna.features.gene_lists import find_listed, genes_named, read_gene_list
 from bulkrna.features.gene_sets import genes_of
 from bulkrna.methods.by_task import ByTask
 from bulkrna.methods.hierarchy import check_cuts
+from bulkrna.methods.panels.candidates import check_choices
+from bulkrna.methods.panels.signature import read_signature, weights_in_cohort
 from bulkrna.methods.subgroups import metadata_column
 from bulkrna.options import MethodOptions
-from bulkrna.panel.candidates import check_choices
-from bulkrna.panel.signature import read_signature, weights_in_cohort
 from bulkrna.tasks import Task
 from bulkrna.weights import Weights, resolve_weights
 

@@ -34,11 +34,11 @@ from bulkrna.methods.by_task import Builder, ByTask, numbers_or_classes
 from bulkrna.methods.context import MethodContext
 from bulkrna.methods.ensemble import Ensemble
 from bulkrna.methods.hierarchy import Hierarchy
-from bulkrna.methods.panel import PanelMethod
+from bulkrna.methods.panels.method import PanelMethod
+from bulkrna.methods.panels.selection import SIZES, Panel
+from bulkrna.methods.panels.signature import Signature
 from bulkrna.methods.pipeline import Method
 from bulkrna.methods.subgroups import BySubgroup
-from bulkrna.panel.selection import SIZES, Panel
-from bulkrna.panel.signature import Signature
 from bulkrna.stack import stack
 from bulkrna.stack.survival import StackSurvival
 

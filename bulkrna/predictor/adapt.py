@@ -8,9 +8,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.adaptation.adaptation import Adaptation, Labels
-from bulkrna.adaptation.batch import Batch
-from bulkrna.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.cohort.conditions import meets
 from bulkrna.cohort.donors import infer_donors
 from bulkrna.cohort.matrix import take_rows
@@ -22,6 +19,9 @@ from bulkrna.evaluation.plan import labelled_cohort
 from bulkrna.evaluation.record import plain
 from bulkrna.files import check_output
 from bulkrna.keywords import as_tuple, takes
+from bulkrna.methods.adaptation.adaptation import Adaptation, Labels
+from bulkrna.methods.adaptation.batch import Batch
+from bulkrna.methods.adaptation.reference import FEWEST_DONORS, Reference
 from bulkrna.options import AdaptOptions, ReadOptions
 from bulkrna.predictor.conversion import as_linear_if_established
 from bulkrna.predictor.labs import Lab

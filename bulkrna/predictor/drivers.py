@@ -19,7 +19,7 @@ from bulkrna.features.gene_sets import GeneSetScores
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.genes.ids import plain_id
 from bulkrna.genes.table import hgnc
-from bulkrna.panel.candidates import as_log2
+from bulkrna.methods.panels.candidates import as_log2
 from bulkrna.predictor.expression_model import ExpressionModel
 from bulkrna.predictor.formula import formula_of
 from bulkrna.predictor.moves import Moves

@@ -12,8 +12,8 @@ from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.errors import InputError
 from bulkrna.features.gene_sets import membership
 from bulkrna.features.normaliser import per_million
-from bulkrna.panel.candidates import as_log2
-from bulkrna.panel.scores import gene_scores_in
+from bulkrna.methods.panels.candidates import as_log2
+from bulkrna.methods.panels.scores import gene_scores_in
 
 if TYPE_CHECKING:
     from bulkrna.predictor.model import Model

@@ -7,11 +7,11 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import BaseEstimator
 
-from bulkrna.adaptation.logs import needs_depth, to_logs
 from bulkrna.cohort.matrix import dense, take_rows
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.features.components import principal_axes
 from bulkrna.features.normaliser import Normaliser, per_million
+from bulkrna.methods.adaptation.logs import needs_depth, to_logs
 
 MOST_ROWS = 2000
 # Few enough that a fold's model and the final one leave about the same residual.

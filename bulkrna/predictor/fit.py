@@ -12,7 +12,6 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import clone
 
-from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.cohort.sharing import Memo, once
 from bulkrna.cohort.units import UNIT_IS_GUESS
@@ -29,10 +28,11 @@ from bulkrna.files import beside, check_output, starts_with, write_csv
 from bulkrna.findings import AdaptedScores, HeldOutScores
 from bulkrna.genes import match_genes
 from bulkrna.keywords import as_tuple, takes
+from bulkrna.methods.adaptation.reference import Reference
+from bulkrna.methods.panels.scores import gene_scores_in
 from bulkrna.methods.pipeline import fit_with_groups
 from bulkrna.methods.spec import MethodSpec, read_specs
 from bulkrna.options import FitOptions, ReadOptions
-from bulkrna.panel.scores import gene_scores_in
 from bulkrna.predictor.card import ModelCard
 from bulkrna.predictor.conversion import as_linear_if_established
 from bulkrna.predictor.drivers import driver_genes, panel_genes

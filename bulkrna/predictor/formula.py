@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from bulkrna.cohort.units import LINEAR_UNITS
-from bulkrna.panel.candidates import as_log2
-from bulkrna.panel.scores import gene_scores_in, method_in
+from bulkrna.methods.panels.candidates import as_log2
+from bulkrna.methods.panels.scores import gene_scores_in, method_in
 
 
 @dataclass(frozen=True)

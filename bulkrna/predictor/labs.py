@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from anndata import AnnData
 
-from bulkrna.adaptation.adaptation import Adaptation
-from bulkrna.adaptation.reference import Reference
+from bulkrna.methods.adaptation.adaptation import Adaptation
+from bulkrna.methods.adaptation.reference import Reference
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.adaptation.logs import values_on
-from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import find_donors
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError, some
 from bulkrna.features.gene_lists import read_gene_sets
+from bulkrna.methods.adaptation.logs import values_on
+from bulkrna.methods.adaptation.reference import Reference
+from bulkrna.methods.panels.scores import gene_scores_in
 from bulkrna.methods.with_covariates import check_covariates
-from bulkrna.panel.scores import gene_scores_in
 from bulkrna.predictor.card import ModelCard
 from bulkrna.predictor.conversion import Trust, to_unit
 from bulkrna.predictor.explanation import explain

@@ -8,12 +8,12 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from bulkrna.adaptation.logs import from_logs, is_assay
-from bulkrna.adaptation.reference import Reference
-from bulkrna.adaptation.restraint import Answer
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
+from bulkrna.methods.adaptation.logs import from_logs, is_assay
+from bulkrna.methods.adaptation.reference import Reference
+from bulkrna.methods.adaptation.restraint import Answer
 
 logger = logging.getLogger(__name__)
 

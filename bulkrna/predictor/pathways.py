@@ -15,7 +15,7 @@ from bulkrna.errors import InputError
 from bulkrna.evaluation.audit.permutation import shuffle_among_donors
 from bulkrna.evaluation.plan import LabelledCohort
 from bulkrna.features.gene_sets import membership
-from bulkrna.panel.teacher import within
+from bulkrna.methods.panels.teacher import within
 from bulkrna.predictor.drivers import with_directions
 from bulkrna.predictor.expression_model import ExpressionModel
 from bulkrna.predictor.moves import Moves

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
-from bulkrna.adaptation.batch import Batch, typical_gap
-from bulkrna.adaptation.reference import Reference
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.units import LINEAR_UNITS
+from bulkrna.methods.adaptation.batch import Batch, typical_gap
+from bulkrna.methods.adaptation.reference import Reference
 from bulkrna.predictor.labs import Lab, nearest_lab
 
 _MOST_ROWS = 100

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bulkrna.adaptation.reference import Reference
-from bulkrna.adaptation.restraint import Answer
+from bulkrna.methods.adaptation.reference import Reference
+from bulkrna.methods.adaptation.restraint import Answer
 from bulkrna.predictor.expression_model import ExpressionModel
 
 _SAMPLES = 200

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.utils import Tags
 
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.survival.cox import fit_cox
+from bulkrna.cohort.survival.outcomes import checked_outcomes, donor_shares, inner_splits
+from bulkrna.cohort.survival.risk_sets import RiskSets
 from bulkrna.cohort.tags import CohortReader
 from bulkrna.features.depth import evened
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.heads.survival import SurvivalHead
 from bulkrna.stack.survival_experts import EXPERTS, Experts
 from bulkrna.stack.survival_views import SurvivalViews
-from bulkrna.survival.cox import fit_cox
-from bulkrna.survival.outcomes import checked_outcomes, donor_shares, inner_splits
-from bulkrna.survival.risk_sets import RiskSets
 
 _MOST_GENES = 20_000
 _FOLDS = 5

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bulkrna.cohort.survival.cox import fit_cox
+from bulkrna.cohort.survival.risk_sets import RiskSets
 from bulkrna.heads.ridge import left_singular
-from bulkrna.survival.cox import fit_cox
-from bulkrna.survival.risk_sets import RiskSets
 
 
 class Expert(NamedTuple):

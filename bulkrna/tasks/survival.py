@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bulkrna.cohort.survival.horizons import column_at, follow_up_limit, round_times, times_in, with_horizons
+from bulkrna.cohort.survival.outcomes import donor_shares
+from bulkrna.cohort.survival.risk_sets import log_rank_scores
+from bulkrna.cohort.survival.risks import hazard_factor, risk_groups
+from bulkrna.cohort.survival.scores import Scorer
+from bulkrna.cohort.survival.sheet import likely_event_column, marks_censoring
 from bulkrna.errors import InputError
 from bulkrna.options import LabelOptions, TargetOptions
-from bulkrna.survival.horizons import column_at, follow_up_limit, round_times, times_in, with_horizons
-from bulkrna.survival.outcomes import donor_shares
-from bulkrna.survival.risk_sets import log_rank_scores
-from bulkrna.survival.risks import hazard_factor, risk_groups
-from bulkrna.survival.scores import Scorer
-from bulkrna.survival.sheet import likely_event_column, marks_censoring
 from bulkrna.tasks import survival_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
 from bulkrna.tasks.events import Event

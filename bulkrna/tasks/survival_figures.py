@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bulkrna.survival.cox import HazardRatio, hazard_ratio
-from bulkrna.survival.horizons import round_times
-from bulkrna.survival.outcomes import donor_shares
-from bulkrna.survival.risk_sets import RiskSets, kaplan_meier, step_at
+from bulkrna.cohort.survival.cox import HazardRatio, hazard_ratio
+from bulkrna.cohort.survival.horizons import round_times
+from bulkrna.cohort.survival.outcomes import donor_shares
+from bulkrna.cohort.survival.risk_sets import RiskSets, kaplan_meier, step_at
 
 _GROUP_COLOURS = {"low": "C0", "high": "C1"}
 _MOST_TICKS = 6

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.cohort.metadata import resolve_column
+from bulkrna.cohort.survival.outcomes import outcomes
+from bulkrna.cohort.survival.sheet import read_times_and_events
 from bulkrna.errors import InputError
 from bulkrna.options import LabelOptions
-from bulkrna.survival.outcomes import outcomes
-from bulkrna.survival.sheet import read_times_and_events
 from bulkrna.tasks.base import Target, Task, labels_of
 from bulkrna.tasks.regression import refuse_missing_codes
 

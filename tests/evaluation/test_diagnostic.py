@@ -5,11 +5,11 @@ from anndata import AnnData
 from sklearn.linear_model import LogisticRegression
 
 import bulkrna
+from bulkrna.cohort.survival.outcomes import outcomes
 from bulkrna.errors import InputError
 from bulkrna.evaluation.learning_curve import extended
 from bulkrna.findings import Agreement, Diagnostic, DoubledSamples
 from bulkrna.methods.calibrated import Calibrated
-from bulkrna.survival.outcomes import outcomes
 from bulkrna.tasks.regression import R2
 from bulkrna.tasks.survival import Survival
 

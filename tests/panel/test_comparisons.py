@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 
 import bulkrna
 from bulkrna.findings import AmongRandomSets
-from bulkrna.panel.signature import read_signature
+from bulkrna.methods.panels.signature import read_signature
 
 
 def written(tmp_path, text):

@@ -3,13 +3,13 @@ import pytest
 from sklearn.base import clone
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 
+from bulkrna.cohort.survival.outcomes import outcomes
+from bulkrna.cohort.survival.risk_sets import RiskSets
 from bulkrna.errors import InputError
 from bulkrna.heads.cox import ElasticNetCox, RidgeCox, fit_elastic_net_cox
 from bulkrna.heads.survival_regressors import CoxBoosting, SurvivalByRegression, SurvivalTrees
 from bulkrna.heads.tabpfn import tabpfn_head
 from bulkrna.stack.survival import StackSurvival
-from bulkrna.survival.outcomes import outcomes
-from bulkrna.survival.risk_sets import RiskSets
 
 HEADS = {
     "stack": StackSurvival(),

@@ -4,12 +4,12 @@ from sksurv import metrics, nonparametric
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from statsmodels.duration.hazard_regression import PHReg
 
+from bulkrna.cohort.survival.cox import fit_cox, hazard_ratio
+from bulkrna.cohort.survival.horizons import round_times
+from bulkrna.cohort.survival.outcomes import inner_splits, outcomes
+from bulkrna.cohort.survival.risk_sets import RiskSets, kaplan_meier, log_rank_scores
+from bulkrna.cohort.survival.scores import Scorer
 from bulkrna.errors import InputError
-from bulkrna.survival.cox import fit_cox, hazard_ratio
-from bulkrna.survival.horizons import round_times
-from bulkrna.survival.outcomes import inner_splits, outcomes
-from bulkrna.survival.risk_sets import RiskSets, kaplan_meier, log_rank_scores
-from bulkrna.survival.scores import Scorer
 
 
 def sample(tied, n=150):

@@ -58,9 +58,9 @@ KINDS: dict[str, Kind] = {
     "elastic_net_cv": Kind("sklearn.linear_model:ElasticNetCV", only=(*_LINEAR, "alpha_", "l1_ratio_")),
     "donor_tuned": Kind("bulkrna.heads.tuned:DonorTuned"),
     "balanced_log_likelihood": Kind("bulkrna.heads.tuned:BalancedLogLikelihood"),
-    "panel_method": Kind("bulkrna.methods.panel:PanelMethod", only=()),
-    "panel": Kind("bulkrna.panel.selection:Panel"),
-    "signature": Kind("bulkrna.panel.signature:Signature"),
+    "panel_method": Kind("bulkrna.methods.panels.method:PanelMethod", only=()),
+    "panel": Kind("bulkrna.methods.panels.selection:Panel"),
+    "signature": Kind("bulkrna.methods.panels.signature:Signature"),
     "ridge_regressor": Kind("bulkrna.heads.ridge:RidgeRegressor"),
     "ridge_classifier": Kind("bulkrna.heads.ridge:RidgeClassifier"),
     "forest": Kind("bulkrna.heads.forest:Forest"),
@@ -124,8 +124,8 @@ KINDS: dict[str, Kind] = {
     # What a model holds beside its method
     "expression_model": Kind("bulkrna.predictor.expression_model:ExpressionModel"),
     "intervals": Kind("bulkrna.predictor.intervals:Intervals", upgrades=(gained(adapted_widening_=1.5),)),
-    "reference": Kind("bulkrna.adaptation.reference:Reference"),
-    "adaptation": Kind("bulkrna.adaptation.adaptation:Adaptation"),
+    "reference": Kind("bulkrna.methods.adaptation.reference:Reference"),
+    "adaptation": Kind("bulkrna.methods.adaptation.adaptation:Adaptation"),
     "lab": Kind("bulkrna.predictor.labs:Lab"),
 }
 

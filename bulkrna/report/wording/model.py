@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from bulkrna.adaptation.reference import FEWEST_DONORS
 from bulkrna.findings import NewCohort
+from bulkrna.methods.adaptation.reference import FEWEST_DONORS
 from bulkrna.report.wording.base import Evaluation, Wording, describe, listed
 from bulkrna.report.wording.overview import range_over_groups
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bulkrna.adaptation.reference import FEWEST_DONORS
 from bulkrna.cohort.donors import Clue
 from bulkrna.findings import EncoderOverlap, Signal, Thinned, UnreadOptions
 from bulkrna.keywords import flag_of
+from bulkrna.methods.adaptation.reference import FEWEST_DONORS
 from bulkrna.report.wording.base import (
     Evaluation,
     Wording,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from bulkrna.survival.risk_sets import RiskSets
+from bulkrna.cohort.survival.risk_sets import RiskSets
 
 _Z_95 = 1.96
 

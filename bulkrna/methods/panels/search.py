@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bulkrna.panel.teacher import Lesson, within
+from bulkrna.methods.panels.teacher import Lesson, within
 
 # How much a difference between studies' mean scores counts, beside errors inside a study.
 _BETWEEN_STUDIES = 0.3

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bulkrna.survival.horizons import times_in
+from bulkrna.cohort.survival.horizons import times_in
 
 # Imagined events that came just as expected. A new cohort's hazard is then usually within 0.6 to 1.6 times.
 _PRIOR_EVENTS = 4

@@ -6,7 +6,7 @@ among the samples that are scored. A score that is undefined is NaN.
 
 import numpy as np
 
-from bulkrna.survival.risk_sets import kaplan_meier, step_at
+from bulkrna.cohort.survival.risk_sets import kaplan_meier, step_at
 
 _PAIRS_AT_ONCE = 4_000_000
 

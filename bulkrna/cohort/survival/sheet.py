@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.cohort.metadata import as_labels
+from bulkrna.cohort.survival.events import event_labels, is_status, words_of
 from bulkrna.errors import InputError, some
-from bulkrna.survival.events import event_labels, is_status, words_of
 
 logger = logging.getLogger(__name__)
 

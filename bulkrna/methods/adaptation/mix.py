@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 from scipy.special import logsumexp
 
-from bulkrna.adaptation.evidence import Evidence
-from bulkrna.adaptation.reference import Reference
+from bulkrna.methods.adaptation.evidence import Evidence
+from bulkrna.methods.adaptation.reference import Reference
 
 _MIXES = 600
 # How a new lab's scatter, and the label's signal in it, compare with training: natural logs of the ratio.

@@ -8,13 +8,13 @@ from anndata import AnnData
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 
-from bulkrna.adaptation.logs import to_logs
 from bulkrna.cohort.matrix import dense, take_rows
 from bulkrna.cohort.metadata import role_labels, study_labels
 from bulkrna.cohort.sharing import once
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.features.components import principal_axes
 from bulkrna.features.normaliser import Normaliser
+from bulkrna.methods.adaptation.logs import to_logs
 
 # A mean of fewer donors would be too nearly one person's expression to store.
 FEWEST_DONORS = 5

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.adaptation.batch import Batch
-from bulkrna.adaptation.evidence import Evidence
-from bulkrna.adaptation.logs import from_logs, to_logs, values_on
-from bulkrna.adaptation.mix import mean_label
-from bulkrna.adaptation.reference import Reference
-from bulkrna.adaptation.restraint import Answer, what_to_keep
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.units import LINEAR_UNITS
+from bulkrna.methods.adaptation.batch import Batch
+from bulkrna.methods.adaptation.evidence import Evidence
+from bulkrna.methods.adaptation.logs import from_logs, to_logs, values_on
+from bulkrna.methods.adaptation.mix import mean_label
+from bulkrna.methods.adaptation.reference import Reference
+from bulkrna.methods.adaptation.restraint import Answer, what_to_keep
 from bulkrna.tasks import Task
 
 

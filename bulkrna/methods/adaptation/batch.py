@@ -7,10 +7,10 @@ import numpy as np
 from anndata import AnnData
 from scipy.optimize import nnls
 
-from bulkrna.adaptation.logs import needs_depth, to_logs, values_on
-from bulkrna.adaptation.reference import FEWEST_DONORS, FEWEST_GENES_FOR_TRENDS, Reference
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.units import LINEAR_UNITS, convertible
+from bulkrna.methods.adaptation.logs import needs_depth, to_logs, values_on
+from bulkrna.methods.adaptation.reference import FEWEST_DONORS, FEWEST_GENES_FOR_TRENDS, Reference
 
 # Sequencing and PCR measure true fold changes. Arrays compress them, and z-scores stretch them.
 _TRUE_TO_SCALE = (*LINEAR_UNITS, "ct")

@@ -11,10 +11,10 @@ from bulkrna.cohort.matrix import as_anndata, take_rows
 from bulkrna.cohort.metadata import study_labels
 from bulkrna.cohort.splits import stratified_splits
 from bulkrna.cohort.units import unit_of
-from bulkrna.panel.candidates import Candidates, find_candidates
-from bulkrna.panel.scores import GeneScores
-from bulkrna.panel.search import Search
-from bulkrna.panel.teacher import teach
+from bulkrna.methods.panels.candidates import Candidates, find_candidates
+from bulkrna.methods.panels.scores import GeneScores
+from bulkrna.methods.panels.search import Search
+from bulkrna.methods.panels.teacher import teach
 from bulkrna.tasks import task_named
 
 SIZES = range(2, 201)

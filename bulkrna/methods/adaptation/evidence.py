@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bulkrna.adaptation.batch import Batch
+from bulkrna.methods.adaptation.batch import Batch
 
 _BOUND = 4
 _AXES_AS_CONTROLS = 10

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.adaptation.batch import Batch
-from bulkrna.adaptation.logs import from_logs
-from bulkrna.adaptation.reference import FEWEST_GENES_FOR_TRENDS
 from bulkrna.cohort.units import LINEAR_UNITS, convertible
+from bulkrna.methods.adaptation.batch import Batch
+from bulkrna.methods.adaptation.logs import from_logs
+from bulkrna.methods.adaptation.reference import FEWEST_GENES_FOR_TRENDS
 
 # Takes samples on the training genes, and returns a fitted method's predictions.
 Answer = Callable[[AnnData], pd.DataFrame]

@@ -13,7 +13,7 @@ from bulkrna.cohort.tags import CohortReader
 from bulkrna.cohort.units import LINEAR_UNITS, convertible, unit_of
 from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
-from bulkrna.panel.candidates import as_log2, floor_of
+from bulkrna.methods.panels.candidates import as_log2, floor_of
 
 
 class GeneScores(TransformerMixin, CohortReader):
