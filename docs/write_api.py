@@ -57,7 +57,7 @@ def _prose(doc: docstring_parser.Docstring) -> str:
 
 
 def _parameters(exported: Any) -> list[inspect.Parameter]:
-    if is_dataclass(exported) or exported is bulkrna.InputError:
+    if is_dataclass(exported) or (inspect.isclass(exported) and issubclass(exported, Exception | dict)):
         return []
     return [each for each in inspect.signature(exported).parameters.values() if each.name != "self"]
 

@@ -19,7 +19,8 @@ def imported(path):
 
 
 def test_imports_run_down_the_documented_list_of_folders():
-    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), re.M)
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (`.*?`) \|", page.partition("## Adding")[0], re.M)
     depth = {folder: index for index, row in enumerate(rows) for folder in re.findall(r"`(\w+)`", row)}
     assert depth.keys() == {path.parent.name for path in ROOT.glob("bulkrna/*/__init__.py")}
     upward = [

@@ -202,9 +202,12 @@ def _joined(features: Callable[[MethodContext], Steps], head: str) -> Builder:
 
 
 def _panel(size: int) -> Builder:
-    return lambda s: PanelMethod(
-        [("panel", Panel(s.task.name, size, *s.panel_choices, s.seed)), ("head", HEADS["ridge"](s))]
-    )
+    def build(s: MethodContext) -> PanelMethod:
+        include, exclude = s.panel_choices
+        panel = Panel(s.task.name, size, include, exclude, s.seed)
+        return PanelMethod([("panel", panel), ("head", HEADS["ridge"](s))])
+
+    return build
 
 
 def _wrapped(method: str, strategy: str) -> Builder:

@@ -241,7 +241,7 @@ class Model:
             table = lab.adaptation.adjusted(self.card.task_of_model, self.estimator, table)
         if self.intervals is not None:
             samples = table.assign(novelty=novelty_nm[:, 0])
-            table[["lower", "upper"]] = self.intervals.bounds(samples, lab and lab.widening)
+            table[["lower", "upper"]] = self.intervals.bounds(samples, None if lab is None else lab.widening)
         if self.card.floor is not None:
             table = table.clip(lower=self.card.floor)
         table.insert(0, "sample", adata.obs_names)

@@ -29,7 +29,7 @@ def judge(
     if labs:
         lab_n = nearest_lab(labs, reference, adata, source_g)
         rows = np.flatnonzero(lab_n == (most_common := np.bincount(lab_n).argmax()))
-        known = labs[most_common].adaptation
+        known = labs[int(most_common)].adaptation
         adata, donor_n = known.corrected(reference, take_rows(adata, rows), source_g), donor_n[rows]
         source_g = np.arange(adata.n_vars)
         means_sg, donors_s = (known.slope_g * known.mean_g + known.offset_g)[None], np.array([known.n_donors])

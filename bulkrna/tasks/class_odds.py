@@ -21,7 +21,7 @@ def fit_odds(p_nc: np.ndarray, weight_nc: np.ndarray, share_c: np.ndarray | None
     seen_c = weight_nc.any(axis=0)
     if seen_c.sum() < 2:
         return None
-    share_c = (np.ones(len(seen_c)) if share_c is None else share_c)[seen_c]
+    share_c = (np.ones(seen_c.size) if share_c is None else share_c)[seen_c]
     share_c, weight_nc, log_p_nc = share_c / share_c.sum(), weight_nc[:, seen_c], _log(p_nc)[:, seen_c]
     donors_c = weight_nc.sum(axis=0)
     # One case among nine controls is not worth five.
@@ -31,7 +31,7 @@ def fit_odds(p_nc: np.ndarray, weight_nc: np.ndarray, share_c: np.ndarray | None
         fit = np.sum(weight_nc * log_softmax(np.exp(params[0]) * log_p_nc + params[1:][seen_c], axis=1))
         return (params[0] / _SLOPE_SD) ** 2 / 2 + np.sum((params[1:] / _BIAS_SD) ** 2) / 2 - fit
 
-    log_slope, *bias_c = minimize(loss, np.zeros(1 + len(seen_c))).x
+    log_slope, *bias_c = minimize(loss, np.zeros(1 + seen_c.size)).x
     return np.array([np.exp(log_slope), *bias_c])
 
 

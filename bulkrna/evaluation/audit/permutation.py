@@ -45,7 +45,8 @@ def permutation_test(
         shuffles.append(replace(cohort, target=replace(cohort.target, y=y)))
     runs = [run] * n_permutations
     if isinstance(cohort, CVPlan):
-        shuffles = plans = [_with_own_folds(cast(CVPlan, shuffled), seed) for shuffled in shuffles]
+        plans = [_with_own_folds(cast(CVPlan, shuffled), seed) for shuffled in shuffles]
+        shuffles = list(plans)
         trials = [Trial(plan, run.again(f"shuffle {index}"), store) for index, plan in enumerate(plans)]
         runs = run_folds(trials, jobs, progress=f"Permuting {run.name}")
     scores = [

@@ -83,7 +83,9 @@ class _Probes:
 
     def upset_by(self, shift_g: np.ndarray) -> float:
         """Shifts of random signs cancel in a method that reads thousands of genes, but not in one of ten."""
-        shift_pg = shift_g * np.random.default_rng(0).choice(np.float32([-1, 1]), self.given_pg.shape)
+        shift_pg = shift_g * np.random.default_rng(0).choice(
+            np.array([-1, 1], np.float32), self.given_pg.shape
+        )
         up_pk, down_pk = self._outputs(self.centred_pg + shift_pg, self.centred_pg - shift_pg)
         return _relative(np.square(up_pk - down_pk).mean(axis=0), up_pk + down_pk)
 
