@@ -3,9 +3,12 @@
 import hashlib
 import os
 import re
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -123,3 +126,12 @@ def sha256_of(*paths: str | Path) -> str:
 
 def _as_spreadsheet_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def is_intact(checkpoint: Any) -> bool:
+    """Say whether a checkpoint is there and matches its checksums, which `torch.load` never compares."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError):
+        return False

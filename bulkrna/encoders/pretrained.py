@@ -10,12 +10,18 @@ from bulkrna.files import sha256_of
 from bulkrna.modules.base import EncoderModule
 from bulkrna.modules.bulkformer import BulkFormerModule
 from bulkrna.networks.hardware import seeded
-from bulkrna.training.checkpoints import BEST, checkpoint_weights, load_module
+from bulkrna.training.checkpoints import BEST, LAST, checkpoint_weights, load_module
+from bulkrna.training.run_folder import CONFIG
 from bulkrna.weights import Weights
 
 
 def find_weights(path: Path) -> tuple[Path, Weights]:
     """Find, label and hash a checkpoint, a run's best one, or a folder of BulkFormer's published files."""
+    if (path / LAST).exists() and (path / CONFIG).exists() and not (path / BEST).exists():
+        raise InputError(
+            f"The run in {path} is unfinished, so it has no {BEST}: let it end, or repeat its training "
+            "command, which resumes it."
+        )
     if (path / BEST).parent.is_dir():
         path /= BEST
     elif (path / BEST.name).exists():

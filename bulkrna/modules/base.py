@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from torchmetrics import Metric
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
+from bulkrna.files import is_intact
 from bulkrna.modules.batch import AnyBatch, as_batch
 from bulkrna.networks.hardware import best_device, seeded
 
@@ -86,6 +87,7 @@ class EncoderModule(LightningModule):
 
     def forward(self, x_ng: Tensor) -> Tensor:
         """Embed normalised rows."""
+        self._require_built()
         return self.embed(x_ng)
 
     def new_normaliser(self, n_genes: int | None) -> Any:
@@ -142,6 +144,7 @@ class EncoderModule(LightningModule):
     @torch.no_grad()
     def embed_array(self, x_ng: np.ndarray) -> np.ndarray:
         """Embed normalised rows in evaluation mode, so that no row depends on another."""
+        self._require_built()
         was_training = self.training
         self.eval()
         try:
@@ -195,6 +198,17 @@ class EncoderModule(LightningModule):
             fused = True
         return torch.optim.AdamW(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=fused)
 
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        """Load as Lightning does, once a local file has matched its checksums."""
+        if "://" not in str(checkpoint_path) and not is_intact(checkpoint_path):
+            raise InputError(
+                f"{checkpoint_path} is missing, damaged or not a checkpoint: give an intact one."
+            )
+        if hasattr(checkpoint_path, "seek"):
+            checkpoint_path.seek(0)
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         # Not among the hyperparameters, which loggers upload.
         checkpoint[CHECKPOINT_KEY] = {
@@ -214,6 +228,13 @@ class EncoderModule(LightningModule):
             self.normaliser = self.normaliser_class.from_state(record["normaliser"])
         if not self.is_built:
             self.build_for(record.get("n_genes") or self.n_genes)
+
+    def _require_built(self) -> None:
+        if not self.is_built:
+            raise InputError(
+                f"This {type(self).__name__} has no network yet: fit it, open a trained one with "
+                "load_from_checkpoint, or call build_for(n_genes)."
+            )
 
     def _has_own_loader(self) -> bool:
         return not hasattr(getattr(self.trainer, "datamodule", None), "corpus")  # as an `AnnDataModule` has

@@ -5,8 +5,6 @@ import inspect
 import io
 import sys
 import time
-import zipfile
-import zlib
 from contextlib import nullcontext
 from pathlib import Path
 from pickle import UnpicklingError
@@ -16,7 +14,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 
 from bulkrna.errors import InputError, some
-from bulkrna.files import atomic_path, sha256_of
+from bulkrna.files import atomic_path, is_intact, sha256_of
 from bulkrna.modules.base import CHECKPOINT_KEY, FORMAT_VERSION, EncoderModule
 from bulkrna.modules.fine_tuning import FineTuning
 from bulkrna.networks.hardware import seeded
@@ -80,15 +78,6 @@ class SaveCheckpoints(Callback):
 def _replacing(path: Path, trainer: Trainer) -> Any:
     """Every process takes part in saving, but only the first writes."""
     return atomic_path(path) if trainer.is_global_zero else nullcontext(path)
-
-
-def is_intact(checkpoint: Any) -> bool:
-    """Say whether a checkpoint is there and matches its checksums, which `torch.load` never compares."""
-    try:
-        with zipfile.ZipFile(checkpoint) as archive:
-            return archive.testzip() is None
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError):
-        return False
 
 
 def checkpoint_weights(path: str | Path) -> Weights:

@@ -18,17 +18,24 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch.optim import Optimizer
 
 from bulkrna.errors import InputError
-from bulkrna.files import locked
+from bulkrna.files import is_intact, locked
 from bulkrna.modules.base import EncoderModule
 from bulkrna.training.arguments import for_lightning, in_one_line
-from bulkrna.training.checkpoints import BEST, LAST, SaveCheckpoints, is_intact
+from bulkrna.training.checkpoints import BEST, LAST, SaveCheckpoints
 from bulkrna.training.data import AnnDataModule
 from bulkrna.training.export import FrozenEncoderExport
 from bulkrna.training.hardware import fit_to_machine, lone_process_plugins
 from bulkrna.training.optimisers import override_optimisers
 from bulkrna.training.progress import ProgressLines
 from bulkrna.training.quiet import quiet_lightning
-from bulkrna.training.run_folder import ClaimFolder, checkpoint_to_resume, default_folder
+from bulkrna.training.run_folder import (
+    EMBEDDINGS,
+    ClaimFolder,
+    checkpoint_to_resume,
+    default_folder,
+    ended_with_best_alone,
+    folder_of,
+)
 from bulkrna.training.stopping import KeepBest, steps_before_training
 
 logger = logging.getLogger(__name__)
@@ -83,6 +90,9 @@ class TrainingCLI(LightningCLI):
     def before_instantiate_classes(self) -> None:
         options = self.config[self.subcommand]
         fit_to_machine(options.trainer)
+        if self.subcommand == "validate":
+            for config in filter(None, options.get("config") or []):
+                options.trainer.default_root_dir = folder_of(Path(config), options.trainer.default_root_dir)
         options.trainer.default_root_dir = str(
             options.trainer.default_root_dir or default_folder(self._resolved())
         )
@@ -124,6 +134,8 @@ class TrainingCLI(LightningCLI):
         with ExitStack() as stack:
             if trainer.is_global_zero:  # the other processes wait for this one before they train
                 stack.enter_context(locked(trainer.default_root_dir))
+            if kwargs["ckpt_path"] in (None, "last") and self._has_ended():
+                return
             kwargs["ckpt_path"] = self._checkpoint_to_resume(kwargs["ckpt_path"])
             resuming = bool(kwargs["ckpt_path"])
             if trainer.is_global_zero and resuming:
@@ -157,7 +169,26 @@ class TrainingCLI(LightningCLI):
             path = Path(self.trainer.default_root_dir, LAST if path == "last" else BEST)
         if not is_intact(path):
             raise InputError(f"{path} is missing or damaged: train first, or give --ckpt_path a checkpoint.")
+        if self.trainer.is_global_zero:
+            logger.info("Validating %s.", path)
         self.trainer.validate(**kwargs | {"ckpt_path": path})
+
+    def _has_ended(self) -> bool:
+        """Say whether the run has ended and lost its last checkpoint, and tell the user what remains."""
+        folder = Path(self.trainer.default_root_dir)
+        if not ended_with_best_alone(folder, self._resolved()):
+            return False
+        if self.config_init["fit"].export in self.trainer.callbacks and not (folder / EMBEDDINGS).exists():  # type: ignore[attr-defined]
+            raise InputError(
+                f"{folder} finished training, but lacks {EMBEDDINGS} and an intact {LAST}: "
+                f"run `bulkrna embed {folder} DATA` for the embeddings."
+            )
+        logger.warning(
+            "This run has finished and %s is intact. Without an intact %s it cannot train for longer.",
+            folder / BEST,
+            folder / LAST,
+        )
+        return True
 
     def _checkpoint_to_resume(self, asked: str | None) -> str | None:
         folder = Path(self.trainer.default_root_dir)

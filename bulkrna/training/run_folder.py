@@ -9,10 +9,11 @@ from typing import Any
 
 import yaml
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 
 from bulkrna.errors import InputError, some
-from bulkrna.files import write_text
-from bulkrna.training.checkpoints import BEST, LAST, PREVIOUS, is_intact
+from bulkrna.files import is_intact, write_text
+from bulkrna.training.checkpoints import BEST, LAST, PREVIOUS
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +36,27 @@ _FREE = (
 
 def default_folder(config: dict[str, Any]) -> Path:
     """Name a folder after the settings, so that a repeated command resumes and a sweep's runs part."""
-    length = [config["trainer"][key] for key in ("max_epochs", "max_steps", "max_time")]
-    digest = hashlib.sha256(json.dumps([_identity(config), length], sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(
+        json.dumps([_identity(config), _length(config)], sort_keys=True).encode()
+    ).hexdigest()
     return Path("runs", f"{config['model']['class_path'].rpartition('.')[2].lower()}-{digest[:8]}")
+
+
+def folder_of(config: Path, named: str | None) -> str | None:
+    """Return the folder that a run's saved config lies in now, unless the command names another."""
+    if config.name != CONFIG or not (config.parent / BEST).parent.is_dir():
+        return named
+    recorded = yaml.safe_load(config.read_text()).get("trainer", {}).get("default_root_dir")
+    return str(config.parent) if named == recorded else named
+
+
+def ended_with_best_alone(folder: Path, config: dict[str, Any]) -> bool:
+    """Say whether this very run has ended, and has lost the checkpoint that it could go on from."""
+    if not (folder / CONFIG).exists() or (folder / PREVIOUS).exists():
+        return False
+    before = yaml.safe_load((folder / CONFIG).read_text()) or {}
+    is_repeat = _identity(before) == _identity(config) and _length(before) == _length(config)
+    return is_repeat and not is_intact(folder / LAST) and is_intact(folder / BEST)
 
 
 def checkpoint_to_resume(folder: Path, config: dict[str, Any]) -> Path | None:
@@ -74,6 +93,19 @@ class ClaimFolder(Callback):
     def __init__(self, config: dict[str, Any]) -> None:
         self.config = config
 
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Refuse a user's callback that would write over the run's own checkpoints."""
+        own = {Path(trainer.default_root_dir, name).resolve() for name in (BEST, LAST, PREVIOUS)}
+        for callback in trainer.checkpoint_callbacks:
+            if not isinstance(callback, ModelCheckpoint):
+                continue
+            names = [callback.filename, *([callback.CHECKPOINT_NAME_LAST] if callback.save_last else [])]
+            if clash := own & {Path(callback.format_checkpoint_name({}, name)).resolve() for name in names}:
+                raise InputError(
+                    f"Your ModelCheckpoint would write {min(clash)}, which the run writes itself: "
+                    "give it another dirpath."
+                )
+
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero:
             write_text(Path(trainer.default_root_dir, CONFIG), yaml.safe_dump(self.config, sort_keys=False))
@@ -81,6 +113,10 @@ class ClaimFolder(Callback):
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         if trainer.is_global_zero and not any(Path(trainer.default_root_dir, LAST.parent).glob("*.ckpt")):
             Path(trainer.default_root_dir, CONFIG).unlink(missing_ok=True)
+
+
+def _length(config: dict[str, Any]) -> list[Any]:
+    return [config["trainer"][key] for key in ("max_epochs", "max_steps", "max_time")]
 
 
 def _identity(config: dict[str, Any]) -> dict[str, Any]:
