@@ -270,6 +270,7 @@ class NewCohort:
         unrelated: The user declared that shared names are coincidences.
         n_unusual: Scored samples that are unlike the training data.
         n_revealed: Further samples, not scored since the model was adapted with their donors' labels.
+        new_labels: Labels that the model never saw, which count against its positive class.
     """
 
     card: object
@@ -278,6 +279,7 @@ class NewCohort:
     unrelated: bool
     n_unusual: int
     n_revealed: int = 0
+    new_labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,10 @@ LINEAR_UNITS = ("counts", "cpm", "tpm", "fpkm")
 # Each cycle of qPCR ("ct") more means half as much RNA.
 LOG_FACTORS = {"log2": math.log(2), "ln": 1.0, "log10": math.log(10), "log": 1.0, "ct": -math.log(2)}
 UNITS = (*LINEAR_UNITS, *LOG_FACTORS, "zscore")
-# The key of `uns` that marks a cohort which is taken for TPM only because of its values.
+# The key of `uns` that marks a cohort which was given one of the doubtful units only because of its values.
 UNIT_IS_GUESS = "unit_is_guess"
+# Sums of a million may as well be CPM, and a few logs or z-scores may be differences of cycles.
+DOUBTFUL_UNITS = ("tpm", "log", "zscore")
 
 _SPELLINGS = {
     "count": "counts",
@@ -88,6 +90,13 @@ def infer_unit(x_ng: Any) -> str:
 def convertible(unit: str, other: str) -> bool:
     """Say whether values in the two units normalise to the same scale."""
     return unit == other or any({unit, other} <= family for family in _CONVERTIBLE)
+
+
+def may_be_cycles(adata: AnnData) -> bool:
+    """Say whether a cohort's unit was guessed from values that qPCR could have given, which run backwards."""
+    if not adata.uns.get(UNIT_IS_GUESS) or adata.uns["unit"] not in DOUBTFUL_UNITS:
+        return False
+    return adata.n_vars <= _MOST_ASSAYS and bool(np.nanmedian(dense(adata.X)) <= _CYCLES[1])
 
 
 def _are_cycles(values: np.ndarray) -> bool:

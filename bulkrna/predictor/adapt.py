@@ -13,7 +13,7 @@ from bulkrna.cohort.donors import infer_donors
 from bulkrna.cohort.matrix import take_rows
 from bulkrna.cohort.metadata import resolve_column, squash
 from bulkrna.cohort.provenance import Provenance
-from bulkrna.cohort.units import UNIT_IS_GUESS
+from bulkrna.cohort.units import UNIT_IS_GUESS, may_be_cycles
 from bulkrna.errors import InputError, some
 from bulkrna.evaluation.plan import labelled_cohort
 from bulkrna.evaluation.record import plain
@@ -31,6 +31,7 @@ from bulkrna.predictor.overlap import locate_genes
 from bulkrna.predictor.several import Models, one_or_several, options_for
 from bulkrna.predictor.stand_in import labelled_stand_in
 from bulkrna.predictor.storage import holds_model_of, read_about
+from bulkrna.predictor.truth import check_direction, new_labels
 from bulkrna.reading import read_cohort
 from bulkrna.tasks import Target, Task
 
@@ -74,6 +75,12 @@ def _adapted(model: Model, adata: AnnData, options: AdaptOptions) -> Model:
     card = replace(model.card, adapted_on=None, task_settings=plain(task.settings()))
     model = replace(model, labs=(), card=card, estimator=task.prepare(model.estimator, for_scores=True))
     adata = as_linear_if_established(take_rows(adata, np.flatnonzero(meets(adata.obs, options.where))))
+    if may_be_cycles(adata):
+        raise InputError(
+            f"The values of {adata.n_vars} genes do not show which way they run, and a wrong guess reverses "
+            "every prediction: pass --unit ct if higher means less RNA, as with Ct and delta Ct, and "
+            "otherwise --unit log2, or zscore or tpm if they are that."
+        )
     group = options.group or model.donor_column_in(adata)
     target = _target_in(adata, model, options)
     donors = infer_donors(adata, target.columns, group)
@@ -91,12 +98,11 @@ def _adapted(model: Model, adata: AnnData, options: AdaptOptions) -> Model:
         labs.append(
             _learn(model, _batch(reference, samples, source_g, donors.codes[rows]), labels, target.task)
         )
-    names = [Path(item).name for item in as_tuple(options.data) if isinstance(item, str | Path)]
     adapted_on = {
         "samples": adata.n_obs,
         "donors": donors.count,
         "unit": adata.uns["unit"],
-        "data": names if len(names) < FEWEST_DONORS else [],  # a file for each sample would bear its name
+        "data": _file_names(options),
         "studies": [str(name) for name in study_n.unique()] if len(labs) > 1 else [],
         "labelled_donors": len(np.unique(donors.codes[target.labelled])),
         "strength": max(lab.adaptation.strength for lab in labs),
@@ -113,14 +119,19 @@ def _adapted(model: Model, adata: AnnData, options: AdaptOptions) -> Model:
     return replace(model, estimator=task.prepare(model.estimator, for_scores=False))
 
 
+def _file_names(options: AdaptOptions) -> list[str]:
+    names = [Path(item).name for item in as_tuple(options.data) if isinstance(item, str | Path)]
+    return names if len(names) < FEWEST_DONORS else []  # a file for each sample would bear its name
+
+
 def _check_output(models: list[Model], out: Path, options: AdaptOptions) -> None:
     target, method = ",".join(each.card.target for each in models), models[0].card.method
 
     def is_ours(path: Path) -> bool:
-        adapted = (read_about(path) or {}).get("adapted_on")
-        return bool(adapted) and holds_model_of(path, target, method)
+        adapted = (read_about(path) or {}).get("adapted_on") or {}
+        return adapted.get("data") == _file_names(options) and holds_model_of(path, target, method)
 
-    what = f"an adapted model of {target} by {method}"
+    what = f"a model of {target} by {method} that was adapted to this data"
     check_output(out, options.input_paths(), options.overwrite, what, is_ours)
 
 
@@ -129,6 +140,7 @@ def _target_in(adata: AnnData, model: Model, options: AdaptOptions) -> Target:
     if options.target is None:
         return Target((), task, np.zeros(adata.n_obs, dtype=bool), np.empty(0))
     column = resolve_column(adata.obs, options.target, "--target")
+    new_labels(model.card, adata.obs, column, options)
     target = task.read_truth(adata.obs, column, options, model.estimator)
     if not target.labelled.any():
         raise InputError(f"Target {column!r} holds no values: choose another --target, or adapt without one.")
@@ -172,6 +184,8 @@ def _learn(model: Model, batch: Batch, labels: Labels | None, task: Task) -> Lab
     def corrected(rows: np.ndarray) -> AnnData:
         return adaptation.corrected(reference, take_rows(batch.adata, rows), batch.source_g)
 
+    if labels is not None:
+        check_direction(task, labels, model.answer(corrected(labels.rows)))
     novelty_nm = model.expression.novelty(*model.expression.complete(corrected(batch.rows[:_MOST_ROWS])))
     limits = limits_within_lab(model.novelty_limits, novelty_nm, batch.n_donors, adaptation.strength)
     if model.intervals is None or (labels is None and adaptation.strength < 0.5):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from bulkrna.tasks import Task, task_named
@@ -24,6 +25,7 @@ class ModelCard:
         unit_is_guess: The training unit was told from the values, so that TPM may have been CPM.
         adapted_on: For an adapted model, the cohort's `samples`, `donors`, `unit`, `data` files, `studies`
             and `labelled_donors`, whether it was `simulated`, and the `strength` of its shift.
+        other_labels: The training labels that were set against `positive`.
     """
 
     method: str
@@ -50,6 +52,17 @@ class ModelCard:
     adapted_study_scores: dict[str, list[float]] = field(default_factory=dict)
     unit_is_guess: bool = True
     adapted_on: dict[str, Any] | None = None
+    other_labels: Sequence[str] = ()
+
+    @property
+    def adapting_needs_labels(self) -> bool:
+        """A lab's shift in a number looks like a true difference. Or held-out studies scored worse for it."""
+        task, before, after = self.task_of_model, self.study_scores, self.adapted_study_scores
+        return task.has_residuals or any(
+            metric.direction * (fmean(after[metric.key]) - fmean(before[metric.key])) < 0
+            for metric in task.metrics_between_studies[-1:]  # adapting moves calls more than ranks
+            if metric.key in before and metric.key in after
+        )
 
     @property
     def task_of_model(self) -> Task:

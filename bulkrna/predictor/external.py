@@ -25,6 +25,7 @@ from bulkrna.options import ValidateOptions
 from bulkrna.predictor.coverage import coverage_table
 from bulkrna.predictor.intervals import COVERAGE
 from bulkrna.predictor.model import Model
+from bulkrna.predictor.truth import new_labels
 
 _SEED = 0
 _TRAINING_DONORS = "training donors"
@@ -48,6 +49,7 @@ def score_externally(
 ) -> Evaluation:
     """Score the labelled samples of donors who are new to the model or, if none is, all with a warning."""
     card, column = model.card, resolve_column(adata.obs, str(options.target), "--target")
+    unknown = new_labels(card, adata.obs, column, options)
     labels = card.task_of_model.read_truth(adata.obs, column, options, model.estimator)
     if not labels.labelled.any():
         raise InputError(f"Target {column!r} holds no values: choose another --target.")
@@ -81,6 +83,7 @@ def score_externally(
             options.unrelated,
             int(table["unusual"].sum()),
             int(revealed_n.sum()),
+            unknown,
         ),
         *failed_threshold(cohort, run, studies, card.recalls or _recalls_of_older_card(model)),
         *_coverage(model, cohort, table),

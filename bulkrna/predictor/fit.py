@@ -45,6 +45,7 @@ from bulkrna.predictor.uncertainty import fit_uncertainty
 from bulkrna.reading import read_cohort
 from bulkrna.report.files import ReportFiles
 from bulkrna.tasks import Task
+from bulkrna.tasks.base import labels_of
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +69,10 @@ def fit(options: FitOptions) -> Model | Models:
             by_cohort.setdefault(id(result.cohort.adata), []).append(result)
     with on_device(options.device):
         models = {each.card.target: each for alike in by_cohort.values() for each in _models(alike, options)}
+    for target, each in models.items():
+        if each.card.positive is not None:
+            labels = labels_of(adata.obs.loc[each.evaluation.cohort.adata.obs_names], target, options)
+            each.card = replace(each.card, other_labels=sorted(set(labels.dropna()) - {each.card.positive}))
     model = one_or_several(models[result.cohort.target.name] for result in results)
     if options.out is not None:
         _save(model, Path(options.out))

@@ -102,7 +102,8 @@ class Model:
         known_g = np.any([~np.isnan(lab.adaptation.slope_g) for lab in self.labs] or [True], axis=0)
         self.check_genes(reference, adata, (source_g >= 0) & known_g)
         check_covariates(self.estimator, adata)
-        shifted, too_far = judge(reference, self.labs, adata, source_g, find_donors(adata).codes)
+        donors = find_donors(adata)
+        shifted, too_far = judge(reference, self.labs, adata, source_g, donors.codes)
 
         parts = np.array_split(np.arange(adata.n_obs), -(-adata.n_obs // _ROWS_AT_ONCE))
         table = pd.concat(
@@ -119,7 +120,15 @@ class Model:
                 f"so the conversion cannot be trusted: check --unit, or else {advice}"
             )
         if shifted:
-            logger.warning(shift_warning(self.card, adata.n_obs, how_to_adapt))
+            logger.warning(shift_warning(self.card, adata.n_obs, donors.count, how_to_adapt))
+        if gene_scores_in(self.estimator) is not None:
+            blank_n = np.isnan(values_on(adata, source_g)).any(axis=1)
+            table["unusual"] |= blank_n
+            if blank_n.any():
+                logger.warning(
+                    "A gene of the panel is blank in %s. It was estimated, so those are marked 'unusual'.",
+                    some(adata.obs_names[blank_n]),
+                )
         report = logger.warning if table["unusual"].any() else logger.info
         report(
             "%d of %d samples are unlike the training data (column 'unusual').",

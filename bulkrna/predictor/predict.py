@@ -1,6 +1,7 @@
 """Apply a saved model to a new cohort, and score it there if the truth is known."""
 
 import logging
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -126,6 +127,8 @@ def _predictions(models: list[Model], adata: AnnData, options: ApplyOptions) -> 
                     adata.n_obs,
                 )
             tables[model.card.target] = table
+        if options.out is not None:
+            _check_same_job(Path(options.out), tables, options)
         _explain(models, adata, tables, options)
     return tables
 
@@ -180,6 +183,20 @@ def _adapt_command(options: ApplyOptions) -> str:
         words += [word for item in as_tuple(value) for word in (flag_of(name), item) if word is not True]
     words += ["--out", Path(options.model).with_stem(f"{Path(options.model).stem}_adapted")]
     return f"`{shlex.join(map(str, words))}`"
+
+
+def _check_same_job(out: Path, tables: dict[str, pd.DataFrame], options: ApplyOptions) -> None:
+    """Keep predictions that have other columns, or whose validation names another target."""
+
+    def is_same_job(path: Path) -> bool:
+        columns = set(pd.read_csv(path, nrows=0, encoding_errors="replace")) - {"why", "acceleration"}
+        methods = beside(path, "methods.md")
+        text = methods.read_text("utf-8", "replace").replace("\\", "") if methods.exists() else ""
+        validated = set(re.findall(r"A model of (.+?), made by ", text))
+        return columns == set(_joined(tables)) and validated <= set(tables)
+
+    if not options.overwrite:
+        check_output(out, [], False, f"from a model of {', '.join(tables)} like this one", is_same_job)
 
 
 def _check_outputs(out: Path, options: ApplyOptions) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.cohort.units import UNIT_IS_GUESS, check_unit
+from bulkrna.cohort.units import DOUBTFUL_UNITS, UNIT_IS_GUESS, check_unit
 from bulkrna.errors import InputError
 from bulkrna.genes.table import GeneTable, hgnc
 from bulkrna.keywords import as_tuple, takes
@@ -58,7 +58,7 @@ def read_cohort(options: ReadCohortOptions) -> AnnData:
         check_sample_names(adata, source)
         stated = unit or stated_unit(adata)
         adata.uns["unit"] = stated or _inferred_unit(adata, source)
-        if not stated and adata.uns["unit"] == "tpm":  # sums of a million may as well be CPM
+        if not stated and adata.uns["unit"] in DOUBTFUL_UNITS:
             adata.uns[UNIT_IS_GUESS] = True
         elif unit:
             adata.uns.pop(UNIT_IS_GUESS, None)

@@ -90,12 +90,17 @@ def _cross_validation(result: Evaluation, saved: bool) -> list[str]:
 def _validation(result: Evaluation) -> list[str]:
     found: Any = result.finding(NewCohort)
     card, weights = found.card, found.card.scores["weights"]
-    how = "applied unchanged"
+    how, pretrained = "applied unchanged", f" (pretrained weights: {weights})" * (weights != "none")
     if on := card.adapted_on:
-        how = f"adapted to {on['samples']:,} samples, with the labels of {on['labelled_donors']} donors"
+        labels = (
+            f"with the labels of {on['labelled_donors']} donors"
+            if on["labelled_donors"]
+            else "without labels"
+        )
+        how = f"adapted to {on['samples']:,} samples, {labels}"
     sentences = [
-        f"A model ({card.method}{f', pretrained weights: {weights}' * (weights != 'none')}) that had been "
-        f"fitted on {card.samples:,} samples from {card.donors:,} donors was {how}."
+        f"A model of {card.target}, made by {card.method}{pretrained} "
+        f"from {card.samples:,} samples of {card.donors:,} donors, was {how}."
     ]
     if found.n_seen == found.n_labelled:
         sentences.append(

@@ -27,7 +27,7 @@ BALANCED_ACCURACY = Metric("balanced_accuracy", "Balanced accuracy", bounds=(0, 
 F1 = Metric("f1", "Macro F1", bounds=(0, 1))
 
 _RATES = ("sensitivity", "specificity")
-_CONTROL = re.compile(
+CONTROL = re.compile(
     r"(?i)(no|not|non|neg|negative|false|healthy|normal|control|ctrl|hc|benign|wt|wild)s?(\b|_)"
 )
 
@@ -195,7 +195,7 @@ class Classification(Task):
         """Of two classes, each one's numbers mirror the other's, so only the cases' are given."""
         if len(classes) > 2:
             return classes.tolist()
-        return [self.positive or max(classes.tolist(), key=lambda name: (not _CONTROL.match(name), name))]
+        return [self.positive or max(classes.tolist(), key=lambda name: (not CONTROL.match(name), name))]
 
 
 def probabilities(classes: Any, predicted: pd.DataFrame) -> np.ndarray:

@@ -167,7 +167,7 @@ class BlockParser:
             raise InputError(
                 f"{self.source}: line {row.line} ({row.cells[self.columns.ids]!r}), column "
                 f"{self.columns.names[column]!r}, holds {cell[:40]!r}, which is not a number; "
-                "correct that cell."
+                "correct that cell, or blank it if it was not measured."
             )
         return float(number)
 

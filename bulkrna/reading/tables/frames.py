@@ -83,6 +83,6 @@ def _as_numbers(column: pd.Series, source: str, name: str, rows: list[str]) -> n
         if len(wrong := np.flatnonzero(column.isna() & ~cells.isin(MISSING))):
             raise InputError(
                 f"{source}: row {rows[wrong[0]]!r}, column {name!r}, holds {cells[wrong[0]][:40]!r}, "
-                "which is not a number; correct that cell."
+                "which is not a number; correct that cell, or blank it if it was not measured."
             )
     return column.to_numpy(dtype=np.float32, na_value=np.nan)

@@ -108,8 +108,7 @@ def _sex(found: SexMismatches, result: Evaluation) -> Wording:
         text = "Not checked: it needs both sexes recorded, and human Y genes that tell them apart."
         return Wording(sections=[Section(title, text)])
     warning = (
-        f"Recorded sex contradicts expression in {len(found.samples)} "
-        f"of {result.cohort.adata.n_obs} samples, "
+        f"Recorded sex contradicts expression in {len(found.samples)} of the samples, "
         "which may be swapped or mislabelled. The audit lists them."
     )
     return _listing(

@@ -49,11 +49,15 @@ def _sentences(confounders: list[Confounder], result: Evaluation) -> str:
     metric, notable = result.cohort.task.metrics[0], [each for each in confounders if each.notable]
     if not notable:
         best = max(confounders, key=lambda each: each.alone)
-        luck = f", from {_name(best)}, on too few samples to rule out luck" if best.may_be_luck else ""
         checked = listed(dict.fromkeys(each.name for each in confounders), 8)
+        if best.may_be_luck:
+            return (
+                f"Of what was checked ({checked}), {_name(best)} does best alone, with {metric.label} "
+                f"{best.alone:.2f}, but on too few samples to rule out luck."
+            )
         return (
             f"Nothing that was checked ({checked}) clearly explains much "
-            f"alone: at best {metric.label} {best.alone:.2f}{luck}."
+            f"alone: at best {metric.label} {best.alone:.2f}."
         )
     first, *others = notable
     where = (

@@ -1,10 +1,11 @@
 """Words for calibration, predictive values and net benefit."""
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from bulkrna.findings import Agreement, Diagnostic
+from bulkrna.findings import Agreement, Diagnostic, NewCohort
 from bulkrna.report.wording.base import Evaluation, Gravity, Wording, describe, with_interval
 from bulkrna.sections import Section
 
@@ -108,7 +109,10 @@ def _methods(found: Diagnostic, result: Evaluation) -> list[str]:
         f"and predictive values and a decision curve at {where}."
     ]
     sentences += filter(None, [result.cohort.task.events_remark])
-    if found.moved:
+    new: Any = result.finding(NewCohort)
+    if new and (new.card.adapted_on or {}).get("labelled_donors"):
+        sentences.append("Probabilities were corrected with the labels that the model was adapted with.")
+    elif found.moved:
         sentences.append(
             "Classes were weighted equally in fitting, and the most probable class was called; "
             "probabilities were then moved to the training samples' class shares by Bayes' rule."

@@ -28,6 +28,10 @@ def model_summary(card: Any) -> str:
     if card.adapted_on:
         sentences.append(_adapted(card))
     sentences += _expected(card, card.adapted_study_scores if card.adapted_on else card.study_scores)
+    if card.adapted_on and card.adapted_study_scores:
+        sentences.append(
+            "That is for a whole study: expect less if it was adapted to few donors, or to one kind of donor."
+        )
     if card.scores["scoring"] != f"mean over {card.study_column}":
         doubt = f", but the {note}" if (note := card.scores["note"]) else ""
         sentences.append(
@@ -38,20 +42,26 @@ def model_summary(card: Any) -> str:
     return " ".join(sentences)
 
 
-def shift_warning(card: Any, n_samples: int, how_to_adapt: str) -> str:
+def shift_warning(card: Any, n_samples: int, n_donors: int, how_to_adapt: str) -> str:
     """Say that a batch is from a lab that the model does not know, what to expect, and what to do."""
     whom = "This sample is" if n_samples == 1 else f"These {n_samples} samples are, as a batch,"
     known = "the samples that the model was adapted to" if card.adapted_on else "the training data"
     expected = _expected(card, card.study_scores) or [
         "No study was held out in training, so expect less than its cross-validated score."
     ]
-    return " ".join(
-        [
-            f"{whom} shifted from {known}, as another lab's would be.",
-            *([] if card.adapted_on else expected),
-            f"With {FEWEST_DONORS} donors or more, correct the shift with {how_to_adapt}",
-        ]
-    )
+    if n_donors < FEWEST_DONORS and card.adapted_on:
+        return f"Too few donors to tell whether they are from the lab of {known}: check that they are."
+    if n_donors < FEWEST_DONORS:
+        advice = f"Correcting that takes a batch of {FEWEST_DONORS} donors or more from that lab."
+    elif card.adapting_needs_labels:
+        advice = (
+            "Adapting without labels may make this model worse. To correct the shift, label about ten "
+            f"donors, and add --target with their column to {how_to_adapt}"
+        )
+    else:
+        advice = f"Correct the shift with {how_to_adapt}"
+    shifted = f"{whom} shifted from {known}, as another lab's would be."
+    return " ".join([shifted, *([] if card.adapted_on else expected), advice])
 
 
 def _expected(card: Any, study_scores: dict[str, list[float]]) -> list[str]:
@@ -79,6 +89,11 @@ def _adapted(card: Any) -> str:
     )
     if on["strength"] < 0.5:
         sentence += " They are like the training data, so their genes are hardly corrected."
+    elif not on["labelled_donors"] and card.adapting_needs_labels:
+        sentence += (
+            f" That can do harm: a cohort that truly differs in {card.target} is moved towards the training "
+            "data. Adapt with about ten labelled donors (--target) if you can."
+        )
     return sentence
 
 
@@ -106,6 +121,11 @@ def _new_cohort(found: NewCohort, result: Evaluation) -> Wording:
         warnings.append(
             f"{found.n_revealed} samples are from donors whose labels the model was adapted with, and are "
             "left out of the scores."
+        )
+    if found.new_labels:
+        warnings.append(
+            f"{listed(found.new_labels, 12)} counted as not {found.card.positive}, although the model does "
+            f"not list that among its training labels. Rename any that means {found.card.positive}."
         )
     if not cohort.task.can_learn_from(cohort.target.y):
         warnings.append(f"Every sample scored is {cohort.target.y[0]}, so most scores are undefined.")
