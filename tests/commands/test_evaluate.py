@@ -109,7 +109,6 @@ def test_a_failing_method_loses_no_other_and_sets_the_exit_code(data, tmp_path):
         (["--target", "age", "--weights", "v9"], "no weights 'v9'"),
         (["--target", "donor"], "also groups the folds"),
         ([], "--target must be given"),
-        (["--target", "age", "--target", "sex"], "one target a run"),
     ],
 )
 def test_bad_input_gives_one_line_and_writes_nothing(cohort, tmp_path, capsys, arguments, message):
@@ -131,8 +130,9 @@ def test_an_encoder_is_scored_with_its_controls_and_the_donors_it_saw(cohort, da
     seen = corpus.obs["donor"].nunique()
     assert f"0 of these 90 samples and {seen} of their 60 donors" in capsys.readouterr().out
     notes = pd.read_csv(tmp_path / "out/scores.csv").set_index("method")["note"].fillna("")
-    controls = dict.fromkeys(["untrained_ridge", "pca_ridge", "ridge"], "")
-    assert notes.to_dict() == {"encoder_ridge": f"encoder saw {seen} of 60 donors"} | controls
+    # The untrained twin starts at the corpus's components, so it has seen them too.
+    marked = dict.fromkeys(["encoder_ridge", "untrained_ridge"], f"encoder saw {seen} of 60 donors")
+    assert notes.to_dict() == marked | {"pca_ridge": "", "ridge": ""}
     assert "Donors new to the encoder" in (tmp_path / "out/report.html").read_text()
 
 

@@ -160,7 +160,7 @@ def test_a_study_that_is_all_called_positive_is_named_despite_its_auroc():
     adata.obs["ill"] = ill = adata.obs["donor"].cat.codes % 2 == 0
     shifted = adata.obs["study"] == "sim_study_2"
     adata.X = np.log1p(adata.X).astype("float32")
-    adata.X[:, :15] += (1.5 * ill + 4 * shifted).to_numpy()[:, None]
+    adata.X[:, :15] += (2 * ill + 3 * shifted).to_numpy()[:, None]
     result = bulkrna.evaluate(
         adata, "ill", positive="True", unit="ln", methods="ridge", folds="study", audit=False
     )

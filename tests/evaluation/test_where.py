@@ -50,6 +50,12 @@ def test_samples_outside_the_condition_are_predicted_without_their_donor(cohort)
     assert len(result.acceleration) == cohort.n_obs
 
 
+def contrasts(result):
+    return next(each for each in result.sections if "Age acceleration by" in each.title).table.set_index(
+        "Group"
+    )
+
+
 def test_a_group_that_looks_ten_years_older_is_found():
     adata = bulkrna.simulate(450, 300, n_tissues=1)
     ill = (adata.obs["donor"].cat.codes % 3 == 0).to_numpy()
@@ -61,7 +67,7 @@ def test_a_group_that_looks_ten_years_older_is_found():
     healthy = result.acceleration.query("scored")
     assert np.corrcoef(healthy["truth"], healthy["acceleration"])[0, 1] == pytest.approx(0, abs=1e-6)
 
-    row = result.sections[0].table.set_index("Group").loc["ill"]
+    row = contrasts(result).loc["ill"]
     donors = result.acceleration.join(adata.obs[["donor", "sex", "study"]].astype(str), on="sample")
     donors = donors.groupby(["donor", "group", "sex", "study"], as_index=False)[
         ["truth", "prediction"]
@@ -98,7 +104,7 @@ def test_a_study_that_looks_older_is_not_taken_for_its_patients():
     result = bulkrna.evaluate(adata, "age", **options)
     means = result.acceleration.groupby("group")["acceleration"].mean()
     assert means["ill"] - means["healthy"] > 5
-    table = result.sections[0].table.set_index("Group")
+    table = contrasts(result)
     assert table.at["ill", "95% from"] < 0 < table.at["ill", "to"]
     assert np.isnan(table.at["own study", "Difference from healthy"])
     assert "own study from healthy cannot be estimated" in str(result)

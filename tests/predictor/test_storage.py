@@ -69,6 +69,9 @@ def test_every_method_survives_saving(name, cohort, tmp_path):
     (tmp_path / "genes.txt").write_text("\n".join(cohort.var_names[:20]))
     (tmp_path / "sets.gmt").write_text("\t".join(["set", "about", *cohort.var_names[:20]]))
     files = {"gene_list": tmp_path / "genes.txt", "gene_sets": tmp_path / "sets.gmt"}
+    files |= {"signature": {"signature": files["gene_list"]}, "clinical_only": {"covariates": "sex"}}.get(
+        name, {}
+    )
     method = bulkrna.make_method(
         name, task, weights="bundled", members=2, subgroups="sex", min_subgroup=20, **files
     )

@@ -43,7 +43,7 @@ def test_one_class_against_the_rest_keeps_its_threshold(halves, new, tmp_path):
     result, sick = bulkrna.validate(model, new, "diagnosis"), new.obs["diagnosis"] == "disease_a"
     assert result.scores.loc[0, "sensitivity"] == pytest.approx(recall_score(sick, said))
     assert result.scores.loc[0, "specificity"] == pytest.approx(recall_score(~sick, ~said))
-    assert len(section(result, "disease_a against").table) == 1 + 4
+    assert len(section(result, "Predictions: calling disease_a").table) == 1 + 4
     controls = bulkrna.validate(model, new[~sick], "diagnosis", out=tmp_path / "controls.csv")
     assert controls.scores.loc[0, "specificity"] == result.scores.loc[0, "specificity"]
 
