@@ -54,7 +54,7 @@ def group_table(result: Evaluation, by_group: pd.DataFrame) -> pd.DataFrame:
 
 def as_text(result: Evaluation) -> str:
     """Return the tables, the answer, then the reasons to doubt it. Lines are wrapped only on a terminal."""
-    width = min(shutil.get_terminal_size((0, 0)).columns, _WIDEST_LINE) or sys.maxsize
+    width = min(shutil.get_terminal_size().columns, _WIDEST_LINE) if sys.stdout.isatty() else sys.maxsize
     wrap = partial(textwrap.fill, width=width, break_long_words=False, break_on_hyphens=False)
     lines = []
     for part in _parts(result):

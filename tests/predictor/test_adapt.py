@@ -235,6 +235,7 @@ def test_a_panel_is_adapted_to_qpcr_whatever_each_well_was_loaded_with(people, h
         panel.predict(qpcr)
     before, after = panel.predict(home), panel.adapt(qpcr).predict(qpcr)
     change = (after["prediction"] - before["prediction"]) / before["prediction"].std()
-    assert change.std() < 0.05
+    # For a count of zero the simulated well shows one read, which is another measurement.
+    assert change[(assay.X > 0).all(axis=1)].std() < 0.05
     assert abs(change.mean()) < 0.2  # twice the chance difference between two cohorts of this size
     assert after["unusual"].mean() < 0.05
