@@ -113,6 +113,11 @@ def build_estimator(spec: MethodSpec, context: MethodContext, for_model: bool = 
             f"Method {spec.name!r} has no option {some(unknown)}: choose from {some(options, 30)}."
         )
     estimator.set_params(**spec.params)
+    if not isinstance(spec.estimator_or_name, str) and _lacks_probabilities(estimator):
+        raise InputError(
+            f"Method {spec.name!r} has no predict_proba, and classes are scored by their probabilities: "
+            "wrap it in scikit-learn's CalibratedClassifierCV."
+        )
     if spec.covariates and spec.reads_genes and context.covariates:
         covariates, head = ClinicalFeatures(context.covariates), HEADS["ridge"](learning)
         estimator = WithCovariates(estimator, covariates, head, learning.task.name, context.seed)
@@ -172,6 +177,18 @@ def weights_in(estimator: Any) -> list[Weights]:
     """List all pretrained weights inside an estimator, which every score of it names."""
     params = {} if estimator is None else estimator.get_params(deep=True)
     return list(dict.fromkeys(value for value in params.values() if isinstance(value, Weights)))
+
+
+def _lacks_probabilities(estimator: Any) -> bool:
+    if (
+        not is_classifier(estimator)
+        or hasattr(estimator, "predict_proba")
+        or hasattr(estimator, "predict_table")
+    ):
+        return False
+    # A StackingClassifier gets its default last step, and with it `predict_proba`, only when it is fitted.
+    params = estimator.get_params(deep=True)
+    return not any(key.endswith("final_estimator") and value is None for key, value in params.items())
 
 
 def _reading_cohorts(estimator: Any) -> Any:

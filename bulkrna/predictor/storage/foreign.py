@@ -8,22 +8,15 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 
 from bulkrna.errors import InputError, some
 from bulkrna.predictor.storage.kind import UnloadableError
+from bulkrna.predictor.storage.trusted import TRUSTED
 
 logger = logging.getLogger(__name__)
 
-# Beyond what skops trusts of scikit-learn and numpy. None of these acts on anything when it is loaded.
-_TRUSTED = {
-    "numpy.dtype",
-    "numpy.nan_to_num",
-    "sklearn.tree._tree.Tree",
-    "xgboost.core.Booster",
-    "xgboost.sklearn.XGBClassifier",
-    "xgboost.sklearn.XGBRegressor",
-}
 _MODULES = {"scikit-learn": "sklearn", "xgboost": "xgboost"}
 
 
@@ -52,12 +45,12 @@ def dump_foreign(value: Any) -> tuple[bytes, list[Any], dict[str, str]]:
         return placeholder(len(ours) - 1)
 
     try:
-        data = skops.io.dumps(_copy(value, take_out, str))
-    except (pickle.PicklingError, AttributeError, TypeError) as error:  # a lambda, or a local class
+        data = skops.io.dumps(_copy(_copy(value, take_out, str), _forget_routing, str))
+    except (pickle.PicklingError, AttributeError, TypeError, RecursionError) as error:  # a lambda, a loop
         raise _unsafe([type(value).__name__]) from error
     types = set(skops.io.get_untrusted_types(data=data))
-    if types - _TRUSTED:
-        raise _unsafe(sorted(types - _TRUSTED))
+    if types - TRUSTED:
+        raise _unsafe(sorted(types - TRUSTED))
     boosted = any(name.startswith("xgboost.") for name in types)
     return (
         data,
@@ -71,7 +64,7 @@ def load_foreign(data: bytes, ours: Sequence[Any], needs: dict[str, str]) -> Any
     import skops.io
 
     types = skops.io.get_untrusted_types(data=data)
-    if strangers := sorted(set(types) - _TRUSTED):
+    if strangers := sorted(set(types) - TRUSTED):
         raise UnloadableError(f"names {some(strangers)}, which no model of ours holds, so it is not loaded.")
     other = " ".join(f"{name}=={version}" for name, version in needs.items() if version != _installed(name))
     try:
@@ -106,12 +99,18 @@ def _copy(value: Any, take_out: Callable[[Any], str | None], put_in: Callable[[s
     return Restorer(io.BytesIO(buffer.getvalue())).load()
 
 
+def _forget_routing(part: Any) -> None:
+    """Drop a request for metadata: only fitting reads it, and skops cannot follow its link to its owner."""
+    if isinstance(part, BaseEstimator):
+        vars(part).pop("_metadata_request", None)
+
+
 def _installed(library: str) -> str:
     return import_module(_MODULES[library]).__version__
 
 
 def _unsafe(names: list[str]) -> InputError:
     return InputError(
-        f"A model that holds {some(names)} could not be loaded safely: build the method from scikit-learn's, "
-        "XGBoost's and bulkrna's estimators, or put your class in bulkrna/ and in its table of kinds."
+        f"A model that holds {some(names)} could not be loaded safely, so it is not saved: use one of "
+        "scikit-learn's common estimators, splitters or scores in its place. `evaluate` takes it as it is."
     )
