@@ -52,7 +52,7 @@ class ModelCard:
     adapted_study_scores: dict[str, list[float]] = field(default_factory=dict)
     unit_is_guess: bool = True
     adapted_on: dict[str, Any] | None = None
-    other_labels: Sequence[str] = ()
+    other_labels: Sequence[str] = field(default_factory=list)
 
     @property
     def adapting_needs_labels(self) -> bool:
