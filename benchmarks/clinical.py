@@ -24,14 +24,14 @@ GRADED = ("age_blood", "wide/blood_age_africa", "wide/glioma_age", "wide/liver_a
 _BANDS = 5
 
 
-def covariates(folder: Path, method: str) -> pd.DataFrame:
+def covariates(folder: Path, method: str, only: list[str] | None) -> pd.DataFrame:
     rows = {}
-    for name, columns in COVARIATES.items():
+    for name in (name for name in COVARIATES if name in (only or COVARIATES)):
         result = bulkrna.evaluate(
             folder / f"survival/{name}.h5ad",
             "time",
             event="event",
-            covariates=columns,
+            covariates=COVARIATES[name],
             methods=method,
             folds="fold",
             audit=False,
@@ -46,9 +46,9 @@ def covariates(folder: Path, method: str) -> pd.DataFrame:
     return table.assign(over_better=table["both"] - table[["clinical", "genes"]].max(axis=1))
 
 
-def ordinal(folder: Path, method: str) -> pd.DataFrame:
+def ordinal(folder: Path, method: str, only: list[str] | None) -> pd.DataFrame:
     rows = {}
-    for name in GRADED:
+    for name in (name for name in GRADED if name in (only or GRADED)):
         adata = bulkrna.read_cohort(folder / f"{name}.h5ad")
         values = adata.obs.pop(adata.uns["target"])
         adata.obs["graded"] = pd.qcut(values, _BANDS, labels=False) if values.nunique() > _BANDS else values
@@ -69,12 +69,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--method", default="stack")
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=parts)
+    parser.add_argument("--only", nargs="+", help="cohorts to run (default: all)")
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/cohorts")
     args = parser.parse_args()
     logging.getLogger("bulkrna").setLevel(logging.ERROR)
     figures = {}
     for part in args.parts:
-        table = parts[part](args.data, args.method)
+        table = parts[part](args.data, args.method, args.only)
         print(table.round(3).to_string(), flush=True)
         figures[part] = np.round(table.mean(), 3).to_dict()
     print(json.dumps({"method": args.method} | figures))

@@ -27,11 +27,13 @@ SHORTENED = {
     "bulkformer.py": "--genes 200 --width 64 --blocks 3 --layers 1",
     "bulkformer_imputation.py": "--data cohorts/age_blood.h5ad",
     "bundled.py": "" if HAS_PEERS else "--methods tabpfn pca_tabpfn tabflex",
+    "clinical.py": "--data cohorts --parts ordinal --only age_blood",
     "cohorts.py": "--cohorts cohorts --only age_blood",
     "leaks.py": "--cohorts cohorts --methods ridge --seeds 1",
     "leaks.py margin": "--cases age_blood",
     "encoders.py": "--cohorts cohorts --only age_blood --objectives mgm --labels 20",
     "learning_curves.py": "--data cohorts --cohorts age_blood",
+    "noise.py": "--runs 2 --weak-runs 0 --methods ridge",
     "panels.py": "--cohorts cohorts --only age_blood",
     "new_study.py": "--cohorts cohorts --only age_blood,tb_blood --method ridge",
     "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
@@ -85,11 +87,18 @@ def write_survival_stand_ins(folder):
     peers.to_csv(folder / "peers.tsv", sep="\t", index=False)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in sorted(ROOT.glob("docs/*.md")) if commands(page)], ids=lambda page: page.stem
-)
-def test_the_commands_run_and_each_benchmark_ends_with_a_line_of_json(page, stand_ins):
-    for line in commands(page):
+def batches():
+    """The paper's commands build on each other. All others stand alone."""
+    for page in sorted(ROOT.glob("docs/*.md")):
+        if page.stem == "paper":
+            yield commands(page)
+        else:
+            yield from ([line] for line in commands(page))
+
+
+@pytest.mark.parametrize("lines", list(batches()), ids=lambda lines: lines[-1].removeprefix("python ")[:50])
+def test_the_commands_run_and_each_benchmark_ends_with_a_line_of_json(lines, stand_ins):
+    for line in lines:
         if "bulkformer.py" in line and not HAS_PEERS:
             continue
         line = line.replace("../shared/", "").replace("*.h5ad", "ibd_rectum.h5ad")
