@@ -62,7 +62,7 @@ def commands(page):
 def stand_ins(tmp_path):
     (folder := tmp_path / "cohorts").mkdir()
     for seed, name in enumerate(COHORTS):
-        adata = bulkrna.simulate(60, 40, n_studies=2, seed=seed)
+        adata = bulkrna.simulate(120, 40, n_studies=2, seed=seed)
         adata.obs = adata.obs.assign(fold=pd.factorize(adata.obs["donor"])[0] % 2, lab=adata.obs["study"])
         adata.uns["target"] = "age" if name.startswith("age") else "diagnosis"
         adata.write_h5ad(folder / f"{name}.h5ad")

@@ -124,8 +124,9 @@ def _new_cohort(found: NewCohort, result: Evaluation) -> Wording:
         )
     if found.new_labels:
         warnings.append(
-            f"{listed(found.new_labels, 12)} counted as not {found.card.positive}, although the model does "
-            f"not list that among its training labels. Rename any that means {found.card.positive}."
+            f"{listed(found.new_labels, 12)} counted as not "
+            f"{cohort.task.class_of_interest}, although the model does "
+            f"not list that among its training labels. Rename any that means {cohort.task.class_of_interest}."
         )
     if not cohort.task.can_learn_from(cohort.target.y):
         warnings.append(f"Every sample scored is {cohort.target.y[0]}, so most scores are undefined.")
