@@ -66,6 +66,8 @@ class Provenance:
         One recognised sample marks all of its donor's: those of `donors`, or else those that a column names.
         """
         obs, donors = adata.obs, donors_for_overlap(adata, group, donors or named_donors(adata, group))
+        if not (self.samples or self.donors):
+            return np.zeros(adata.n_obs, dtype=bool)
         everywhere = (Source(column, pattern) for column in [None, *obs] for pattern in [None, *PARTS])
         marks = [
             Source(None).ids(obs),

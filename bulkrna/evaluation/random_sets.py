@@ -29,11 +29,13 @@ def among_random_sets(plan: CVPlan, weights: Mapping[str, float], seed: int) -> 
 
     # A straight line gives each score its better direction, so that a random one may run either way.
     y, parts, metric = plan.target.y, plan.scored_apart(), task.metrics[0]
-    number_nk, fitted_nk = task.as_numbers(y), task.as_numbers(y).copy()
+    number_nk = task.as_numbers(y)
+    fitted_nk = number_nk.copy()
     for rows in parts:
         score_dn[:, rows] -= score_dn[:, rows].mean(axis=1, keepdims=True)
         fitted_nk[rows] = number_nk[rows].mean(axis=0)
-    scored_dm, scored = score_dn[:, np.concatenate(parts)], np.concatenate(parts)
+    scored = np.concatenate(parts)
+    scored_dm = score_dn[:, scored]
     slope_dk = scored_dm @ number_nk[scored] / np.square(scored_dm).sum(axis=1, keepdims=True).clip(min=1e-12)
     value_d = np.empty(len(score_dn))
     for draw, (score_n, slope_k) in enumerate(zip(score_dn, slope_dk, strict=True)):

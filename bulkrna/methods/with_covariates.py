@@ -54,7 +54,8 @@ class WithCovariates(Wrapper):
             held_out = held_out_table(self.estimator, X, y, groups, task, self.seed)
         rows, genes_hk = held_out.index, self._from_genes(held_out)
         self.genes_mean_ = genes_hk.mean(axis=0)
-        agreement = np.vdot(task.as_numbers(y)[rows] - task.as_numbers(y)[rows].mean(axis=0), genes_hk)
+        number_hk = task.as_numbers(y)[rows]
+        agreement = np.vdot(number_hk - number_hk.mean(axis=0), genes_hk)
         self.genes_scale_ = 1 / np.std(genes_hk - self.genes_mean_) if agreement > 1e-9 else 0.0
         both_hk = self._joined(self.covariates_.transform(X)[rows], held_out)
         self.head_ = fit_with_groups(

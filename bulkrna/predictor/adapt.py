@@ -185,14 +185,15 @@ def _learn(model: Model, batch: Batch, labels: Labels | None, task: Task) -> Lab
         return adaptation.corrected(reference, take_rows(batch.adata, rows), batch.source_g)
 
     if labels is not None:
-        check_direction(task, labels, model.answer(corrected(labels.rows)))
+        answered = model.answer(corrected(labels.rows))
+        check_direction(task, labels, answered)
     novelty_nm = model.expression.novelty(*model.expression.complete(corrected(batch.rows[:_MOST_ROWS])))
     limits = limits_within_lab(model.novelty_limits, novelty_nm, batch.n_donors, adaptation.strength)
     if model.intervals is None or (labels is None and adaptation.strength < 0.5):
         return Lab(adaptation, limits, None)
     widening = model.intervals.adapted_widening_**adaptation.strength
     if labels is not None:
-        predicted = adaptation.adjusted(task, estimator, model.answer(corrected(labels.rows)))
+        predicted = adaptation.adjusted(task, estimator, answered)
         errors = predicted.assign(truth=labels.y, donor=labels.donors)
         widening = model.intervals.widening_given(errors, widening)
     return Lab(adaptation, limits, widening)

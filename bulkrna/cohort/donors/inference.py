@@ -100,11 +100,10 @@ def infer_donors(adata: AnnData, target: str | Sequence[str] = (), group: str | 
             code_n, clues = _by_ids(obs, candidates(obs, [*targets, *named.columns]), code_n, z_ng, sheet)
         overrule = sum(map(len, _crossing(twin_n, code_n))) >= _TWINS_THAT_OVERRULE * adata.n_obs
         usable_n = np.where(overrule | np.isin(twin_n, twin_n[unnamed_n]), twin_n, -1)
-        if (joined := _crossing(usable_n, code_n)) and count_groups(
-            _joined(code_n, usable_n)
-        ) >= FEWEST_GROUPS:
-            clues.append(Clue(None, tuple(obs.index[joined[0][:2]])))
-            code_n = _joined(code_n, usable_n)
+        joined_n = _joined(code_n, usable_n)
+        if (crossing := _crossing(usable_n, code_n)) and count_groups(joined_n) >= FEWEST_GROUPS:
+            clues.append(Clue(None, tuple(obs.index[crossing[0][:2]])))
+            code_n = joined_n
     twins = tuple(tuple(obs.index[rows]) for rows in _crossing(twin_n, code_n))
     return FoundDonors(named.columns, code_n, tuple(clues), twins)
 
