@@ -46,6 +46,11 @@ def row_chunks(x_ng: Any, most_values: int = CHUNK_VALUES) -> Iterator[tuple[sli
     return ((rows, dense(x_ng[rows])) for rows in row_runs(x_ng, most_values))
 
 
+def random_rows(rows: int | np.ndarray, most: int, seed: int | np.random.Generator) -> np.ndarray:
+    """Draw up to `most` of some rows, or of so many, and return them in rising order."""
+    return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
+
+
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Return some samples of an AnnData, DataFrame or array, in the same kind of container."""
     if isinstance(X, AnnData):

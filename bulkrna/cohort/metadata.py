@@ -89,11 +89,15 @@ def columns_named(obs: pd.DataFrame, given: str | Sequence[str], option: str) ->
     return list(dict.fromkeys(columns))
 
 
-def find_columns(obs: pd.DataFrame, role: str) -> list[str]:
-    """List the columns whose names spell a role: donor, tissue, sex, batch, study, or lab (a study too)."""
+def spells_role(name: str, role: str) -> bool:
+    """Say whether a heading spells a role: donor, tissue, sex, batch, study, or lab (a study too)."""
     # GEO exports write "characteristics_ch1.2.patient id" and "patient id:ch1".
-    names = {column: re.sub(r"^characteristics(ch\d+)?|ch\d$", "", squash(column)) for column in obs.columns}
-    return [column for column, name in names.items() if re.fullmatch(_ROLES[role], name)]
+    return bool(re.fullmatch(_ROLES[role], re.sub(r"^characteristics(ch\d+)?|ch\d$", "", squash(name))))
+
+
+def find_columns(obs: pd.DataFrame, role: str) -> list[str]:
+    """List the columns whose names spell a role."""
+    return [column for column in dict.fromkeys(obs.columns) if spells_role(column, role)]
 
 
 def find_column(obs: pd.DataFrame, role: str) -> str | None:

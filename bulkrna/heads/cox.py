@@ -9,8 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 from sklearn.utils.validation import validate_data
 
+from bulkrna.cohort.shares import donor_shares
 from bulkrna.cohort.survival.cox import fit_cox
-from bulkrna.cohort.survival.outcomes import checked_outcomes, donor_shares, inner_splits
+from bulkrna.cohort.survival.outcomes import checked_outcomes, inner_splits
 from bulkrna.cohort.survival.risk_sets import RiskSets
 from bulkrna.heads.ridge import left_singular
 from bulkrna.heads.survival import SurvivalHead

@@ -8,7 +8,8 @@ from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
-from bulkrna.cohort.survival.outcomes import checked_outcomes, donor_shares, inner_splits
+from bulkrna.cohort.shares import donor_shares
+from bulkrna.cohort.survival.outcomes import checked_outcomes, inner_splits
 from bulkrna.cohort.survival.risk_sets import deviance_residuals
 from bulkrna.heads.survival import SurvivalHead
 from bulkrna.heads.trees import BoostingRegressor, ForestRegressor

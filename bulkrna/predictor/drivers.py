@@ -12,7 +12,7 @@ from anndata import AnnData
 from scipy.linalg import hadamard
 from sklearn.base import BaseEstimator
 
-from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.matrix import random_rows, take_rows
 from bulkrna.cohort.metadata import as_labels
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.features.gene_sets import GeneSetScores
@@ -45,7 +45,7 @@ def driver_genes(
         `stability` is the share of folds in which it is among the strongest `TOP` with that sign.
     """
     rng = np.random.default_rng(seed)
-    samples = take_rows(adata, np.sort(rng.permutation(adata.n_obs)[:_MOST_ROWS]))
+    samples = take_rows(adata, random_rows(adata.n_obs, _MOST_ROWS, rng))
     moves, names = Moves(samples, task, expression), expression.normaliser_.get_feature_names_out()
     outputs, z_ng = moves.outputs(saved, samples), expression.normaliser_.transform(samples)
     read_g = np.isin(names, list(_genes_given_to(saved)))

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import BaseEstimator
 
-from bulkrna.cohort.matrix import dense, take_rows
+from bulkrna.cohort.matrix import dense, random_rows, take_rows
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.features.components import principal_axes
 from bulkrna.features.normaliser import Normaliser, per_million
@@ -34,9 +34,7 @@ class ExpressionModel(BaseEstimator):
 
     def fit(self, adata: AnnData) -> Self:
         self.normaliser_ = Normaliser().fit(adata)
-        drawn = take_rows(
-            adata, np.sort(np.random.default_rng(self.seed).permutation(adata.n_obs)[:MOST_ROWS])
-        )
+        drawn = take_rows(adata, random_rows(adata.n_obs, MOST_ROWS, self.seed))
         z_ng = self.normaliser_.transform(drawn)
         self.axes_gk_ = principal_axes(z_ng, max(1, min(self.n_axes, len(z_ng) * 3 // 4)), self.seed)
         self.variance_k_ = np.square(z_ng @ self.axes_gk_).mean(axis=0).clip(min=1e-6)

@@ -8,6 +8,8 @@ from scipy.stats import norm
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import QuantileRegressor
 
+from bulkrna.cohort.shares import donor_shares
+
 COVERAGE = 0.9
 _FEWEST_DONORS_FOR_SLOPES = 80
 _FEWEST_TO_WIDEN = 10
@@ -124,4 +126,4 @@ def _clues(samples: pd.DataFrame) -> np.ndarray:
 
 
 def _donor_weights(errors: pd.DataFrame) -> np.ndarray:
-    return 1 / errors.groupby("donor")["donor"].transform("size").to_numpy()
+    return donor_shares(errors["donor"], len(errors))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from anndata import AnnData
 
-from bulkrna.cohort.matrix import dense, take_rows
+from bulkrna.cohort.matrix import dense, random_rows, take_rows
 from bulkrna.cohort.sharing import once
 from bulkrna.predictor.expression_model import MOST_ROWS, NOVELTY_AXES, ExpressionModel
 
@@ -61,7 +61,7 @@ def novelty_out_of_fold(adata: AnnData, folds: list, seed: int) -> np.ndarray:
 
 
 def _novelty_of(adata: AnnData, train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
-    train = np.sort(np.random.default_rng(seed).permutation(train)[:MOST_ROWS])
+    train = random_rows(train, MOST_ROWS, seed)
     model, tested = ExpressionModel(NOVELTY_AXES, seed).fit(take_rows(adata, train)), take_rows(adata, test)
     tested.X = dense(tested.X)
     return model.novelty(*model.complete(tested))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.matrix import random_rows, take_rows
 from bulkrna.errors import InputError
 from bulkrna.evaluation.audit.permutation import shuffle_among_donors
 from bulkrna.evaluation.plan import LabelledCohort
@@ -42,7 +42,7 @@ def gene_set_effects(
         number of sets. Whole donors are shuffled within studies, so genes stay as correlated as they were.
     """
     rng = np.random.default_rng(seed)
-    drawn = np.sort(rng.permutation(cohort.adata.n_obs)[:_MOST_ROWS])
+    drawn = random_rows(cohort.adata.n_obs, _MOST_ROWS, rng)
     samples = take_rows(cohort.adata, drawn)
     names, member_sg = membership(sets, expression.normaliser_.get_feature_names_out())
     if not names:

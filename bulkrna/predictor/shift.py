@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
-from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.matrix import random_rows, take_rows
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.methods.adaptation.batch import Batch, typical_gap
 from bulkrna.methods.adaptation.reference import Reference
@@ -23,7 +23,7 @@ def judge(
     reference: Reference, labs: Sequence[Lab], adata: AnnData, source_g: np.ndarray, donor_n: np.ndarray
 ) -> tuple[bool, bool]:
     """Say whether a batch is shifted from every lab that is known, and if by more than labs differ."""
-    rows = np.sort(np.random.default_rng(0).permutation(adata.n_obs)[:_MOST_ROWS])
+    rows = random_rows(adata.n_obs, _MOST_ROWS, 0)
     adata, donor_n = take_rows(adata, rows), donor_n[rows]
     means_sg, donors_s = reference.means_sg_, reference.donors_s_
     if labs:

@@ -7,7 +7,7 @@ from statistics import mode
 
 import pandas as pd
 
-from bulkrna.cohort.metadata import find_columns, is_missing, squash
+from bulkrna.cohort.metadata import find_columns, is_missing, spells_role, squash
 from bulkrna.errors import InputError, some
 from bulkrna.reading.file_names import sample_name
 from bulkrna.reading.numbers import is_number
@@ -175,8 +175,7 @@ def _may_be_same_id(heading: str, ours: pd.Series, column: str) -> bool:
     """Short numbers match by chance, so they must stand under the same heading in both places."""
     if not ours.str.fullmatch(r"\d{1,4}").any():
         return True
-    both = pd.DataFrame(columns=[heading, column])
-    return squash(heading) == squash(column) or len(find_columns(both, "donor")) == 2
+    return squash(heading) == squash(column) or all(spells_role(name, "donor") for name in (heading, column))
 
 
 def _numbers_rows(column: pd.Series) -> bool:

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-import pandas as pd
-
-from bulkrna.cohort.metadata import find_columns, squash
+from bulkrna.cohort.metadata import spells_role, squash
 from bulkrna.genes.ids import ensembl_id
 from bulkrna.genes.table import hgnc
 
@@ -86,7 +84,7 @@ def heads_symbols(name: str) -> bool:
 
 def heads_owners(name: str) -> bool:
     """Say whether a column of this name says whose each row is: a sample's or a donor's."""
-    return heads_samples(name) or bool(find_columns(pd.DataFrame(columns=[name]), "donor"))
+    return heads_samples(name) or spells_role(name, "donor")
 
 
 @lru_cache(maxsize=2**15)

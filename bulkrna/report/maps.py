@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.decomposition import PCA
 
-from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.matrix import random_rows, take_rows
 from bulkrna.cohort.metadata import CONFOUNDER_ROLES, as_labels, find_column
 from bulkrna.cohort.sharing import once
 from bulkrna.features.normaliser import Normaliser
@@ -38,7 +38,7 @@ def _laid_out(
     adata: AnnData, target: pd.Series, seed: int, most: int, layout: Callable[[np.ndarray, int], pd.DataFrame]
 ) -> tuple[pd.DataFrame, list[pd.Series], list[pd.Series]]:
     """Return the places of some samples, their target if it varies, and their other columns that vary."""
-    rows = np.sort(np.random.default_rng(seed).permutation(adata.n_obs)[:most])
+    rows = random_rows(adata.n_obs, most, seed)
     shown = once([adata], ("shown", seed, most), lambda: take_rows(adata, rows))
     if len(rows) < _FEWEST_SAMPLES:
         return pd.DataFrame(), [], []

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.utils import Tags
 
 from bulkrna.cohort.matrix import as_anndata
+from bulkrna.cohort.shares import donor_shares
 from bulkrna.cohort.survival.cox import fit_cox
-from bulkrna.cohort.survival.outcomes import checked_outcomes, donor_shares, inner_splits
+from bulkrna.cohort.survival.outcomes import checked_outcomes, inner_splits
 from bulkrna.cohort.survival.risk_sets import RiskSets
 from bulkrna.cohort.tags import CohortReader
 from bulkrna.features.depth import evened

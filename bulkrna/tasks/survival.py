@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bulkrna.cohort.shares import donor_shares
 from bulkrna.cohort.survival.horizons import column_at, follow_up_limit, round_times, times_in, with_horizons
-from bulkrna.cohort.survival.outcomes import donor_shares
 from bulkrna.cohort.survival.risk_sets import log_rank_scores
 from bulkrna.cohort.survival.risks import hazard_factor, risk_groups
 from bulkrna.cohort.survival.scores import Scorer
@@ -19,6 +19,7 @@ from bulkrna.errors import InputError
 from bulkrna.options import LabelOptions, TargetOptions
 from bulkrna.tasks import survival_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
+from bulkrna.tasks.classification import AUROC
 from bulkrna.tasks.events import Event
 from bulkrna.tasks.survival_reading import read_outcomes
 
@@ -26,7 +27,6 @@ logger = logging.getLogger(__name__)
 
 HARRELL_C = Metric("harrell_c", "Harrell's C", chance=0.5, bounds=(0, 1))
 UNO_C = Metric("uno_c", "Uno's C", chance=0.5, bounds=(0, 1))
-AUROC = Metric("auroc", "AUROC", chance=0.5, bounds=(0, 1))
 BRIER = Metric("brier", "Integrated Brier", direction=-1, bounds=(0, np.inf))
 
 _FEWEST_EVENTS = 10

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bulkrna.cohort.shares import donor_shares
 from bulkrna.cohort.survival.cox import HazardRatio, hazard_ratio
 from bulkrna.cohort.survival.horizons import round_times
-from bulkrna.cohort.survival.outcomes import donor_shares
 from bulkrna.cohort.survival.risk_sets import RiskSets, kaplan_meier, step_at
 
 _GROUP_COLOURS = {"low": "C0", "high": "C1"}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bulkrna.cohort.matrix import random_rows
 from bulkrna.heads.tabpfn import tabpfn_head
 from bulkrna.tasks import predict_table
 from bulkrna.training.data import AnnDataModule
@@ -28,7 +29,7 @@ class HeldOutStage:
         self.weights = resolve_weights(weights)
         labelled = np.flatnonzero(self.target.labelled)
         usable = np.flatnonzero(data.part[labelled] != "excluded")
-        chosen = np.sort(np.random.default_rng(self.seed).permutation(usable)[:_MOST_ROWS])
+        chosen = random_rows(usable, _MOST_ROWS, self.seed)
         self.rows, self.y = labelled[chosen], self.target.y[chosen]
         self.held_out = data.part[self.rows] == "held_out"
 

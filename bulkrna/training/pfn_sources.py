@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from bulkrna.cohort.matrix import random_rows
 from bulkrna.cohort.provenance import Provenance
 from bulkrna.errors import InputError
 from bulkrna.features.normaliser import Normaliser
@@ -28,7 +29,7 @@ class CorpusRows(ExpressionTable):
         self, path: str | list[str], unit: str | None = None, n_genes: int = 5000, n_samples: int = 20_000
     ) -> None:
         corpus = open_united(path, unit=unit)
-        rows = np.sort(np.random.default_rng(0).permutation(corpus.sheet.n_obs)[:n_samples])
+        rows = random_rows(corpus.sheet.n_obs, n_samples, 0)
         scaled = ScaledCorpus(corpus, fit_normaliser(Normaliser(n_genes=n_genes), corpus, rows), rows)
         super().__init__(
             np.nan_to_num(np.vstack([scaled.read(chunk) for chunk in corpus.chunks(rows)]), copy=False)

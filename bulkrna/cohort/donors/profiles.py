@@ -3,7 +3,7 @@
 import numpy as np
 from anndata import AnnData
 
-from bulkrna.cohort.matrix import CHUNK_VALUES, dense
+from bulkrna.cohort.matrix import dense, row_runs
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, unit_of
 
 _GENES = 1000
@@ -26,8 +26,7 @@ def profiles(adata: AnnData) -> tuple[np.ndarray, float]:
     spread_g = _logs(x_ng[:, genes], unit).var(axis=0)
     genes = np.sort(genes[np.argsort(-spread_g, kind="stable")[:_GENES]])
 
-    step = max(1, CHUNK_VALUES // adata.n_vars)
-    parts = [dense(adata.X[start : start + step][:, genes]) for start in range(0, adata.n_obs, step)]
+    parts = [dense(adata.X[rows][:, genes]) for rows in row_runs(adata.X)]
     z_ng = np.concatenate([_logs(part_ng, unit) for part_ng in parts])
     known_ng = np.isfinite(z_ng)
     z_ng[~known_ng] = 0

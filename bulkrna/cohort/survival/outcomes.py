@@ -45,11 +45,3 @@ def inner_splits(y: np.ndarray, groups: Any, n_folds: int, seed: int) -> list[Sp
     """Return donor-grouped folds whose training parts each have an event."""
     splits = stratified_splits(y, groups, n_folds, seed)
     return enough_splits([(train, test) for train, test in splits if y["event"][train].any()])
-
-
-def donor_shares(groups: Any, n_samples: int) -> np.ndarray:
-    """Weigh samples so that each donor counts once: a patient dies once, however often they were sampled."""
-    if groups is None:
-        return np.ones(n_samples)
-    _, donor_n, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    return 1 / sizes[donor_n]

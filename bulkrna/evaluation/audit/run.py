@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bulkrna.cohort.metadata import find_column
+from bulkrna.cohort.metadata import find_column, spells_role
 from bulkrna.evaluation.audit.confounders import screen_confounders
 from bulkrna.evaluation.audit.duplicates import near_duplicates
 from bulkrna.evaluation.audit.permutation import permutation_test
@@ -35,7 +35,7 @@ def audit_run(
         findings.append(permutation_test(cohort, run, permutations, seed, store, jobs))
     if checks:
         sheet = cohort.sheet
-        target_is_sex = find_column(pd.DataFrame(columns=[cohort.target.name]), "sex")
+        target_is_sex = spells_role(cohort.target.name, "sex")
         recorded = pd.Series(cohort.target.y) if target_is_sex else sheet.get(find_column(sheet, "sex"))
         findings += [
             NearDuplicates(near_duplicates(cohort)),

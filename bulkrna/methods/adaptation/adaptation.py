@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.shares import donor_shares
 from bulkrna.cohort.units import LINEAR_UNITS
 from bulkrna.methods.adaptation.batch import Batch
 from bulkrna.methods.adaptation.evidence import Evidence
@@ -70,7 +71,7 @@ class Adaptation:
         if labels is None:
             return learnt
         predicted = answer(learnt.corrected(reference, take_rows(batch.adata, labels.rows), batch.source_g))
-        weight_n = 1 / pd.Series(labels.donors).groupby(labels.donors).transform("size").to_numpy()
+        weight_n = donor_shares(labels.donors, len(labels.donors))
         return replace(learnt, adjustment=task.fit_adjustment(labels.y, predicted, weight_n, estimator))
 
     def logs(self, reference: Reference, adata: AnnData, source_g: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 from scipy.optimize import nnls
 
-from bulkrna.cohort.matrix import take_rows
+from bulkrna.cohort.matrix import random_rows, take_rows
 from bulkrna.cohort.units import LINEAR_UNITS, convertible
 from bulkrna.methods.adaptation.logs import needs_depth, to_logs, values_on
 from bulkrna.methods.adaptation.reference import FEWEST_DONORS, FEWEST_GENES_FOR_TRENDS, Reference
@@ -44,7 +44,7 @@ class Batch:
         most_rows: int = 2000,
     ) -> None:
         self.reference, self.adata, self.source_g, self.unit = reference, adata, source_g, adata.uns["unit"]
-        rows = np.sort(np.random.default_rng(0).permutation(adata.n_obs)[:most_rows])
+        rows = random_rows(adata.n_obs, most_rows, 0)
         x_ng = values_on(adata if adata.n_obs <= most_rows else take_rows(adata, rows), source_g)
         self.known_g = (~np.isnan(x_ng)).sum(axis=0) >= min(FEWEST_DONORS, (len(rows) + 1) // 2)
         self.used_g = self.known_g & reference.expressed_g_

@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 
-from bulkrna.cohort.matrix import dense, take_rows
+from bulkrna.cohort.matrix import dense, random_rows, take_rows
 from bulkrna.cohort.metadata import role_labels, study_labels
 from bulkrna.cohort.sharing import once
 from bulkrna.cohort.units import LINEAR_UNITS
@@ -54,7 +54,7 @@ class Reference(BaseEstimator):
 
     def fit(self, adata: AnnData, label_nk: np.ndarray, donor_n: np.ndarray) -> Self:
         """Summarise a cohort whose labels are given as numbers, one column for each class if it has any."""
-        rows = np.sort(np.random.default_rng(self.seed).permutation(adata.n_obs)[:_MOST_ROWS])
+        rows = random_rows(adata.n_obs, _MOST_ROWS, self.seed)
         adata = adata if len(rows) == adata.n_obs else take_rows(adata, rows)
         label_nk, donor_n = label_nk[rows], pd.factorize(donor_n[rows])[0]
         logs_ng = self._read(adata)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.cohort.matrix import as_anndata, take_rows
+from bulkrna.cohort.matrix import as_anndata, random_rows, take_rows
 from bulkrna.cohort.metadata import study_labels
 from bulkrna.cohort.splits import stratified_splits
 from bulkrna.cohort.units import unit_of
@@ -68,7 +68,7 @@ class Panel(GeneScores):
         """Fit, and return the training samples' scores: those to fit a head on, and the purely held-out."""
         adata, y = as_anndata(X), np.asarray(y)
         donor_n = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
-        drawn = np.sort(np.random.default_rng(self.seed).permutation(len(y))[:_MOST_ROWS])
+        drawn = random_rows(len(y), _MOST_ROWS, self.seed)
         candidates = find_candidates(take_rows(adata, drawn), self.size, self.include, self.exclude)
         signal_nk, study_n = self._signal(y)[drawn], _studies(adata, donor_n)[drawn]
 
