@@ -62,7 +62,7 @@ def cross_validation(
             lineups = [set_up(plan, specs, options, labelled, compared, folder, for_model) for plan in plans]
         config = joint_config({lineup.plan.target.name: lineup.config for lineup in lineups})
 
-        store, jobs = None, options.jobs or (-1 if options.dask else 1)
+        store, jobs = None, options.jobs or (-1 if options.dask else None)
         if options.dask:
             held.enter_context(dask_cluster(options.dask))
         if folder is not None:
@@ -91,7 +91,7 @@ def _audited(
     checks: bool,
     options: CrossValidationOptions,
     store: RunStore | None,
-    jobs: int,
+    jobs: int | None,
 ) -> list[Evaluation]:
     """Audit each target's best method, if that reads genes. Their refits run together, and share work."""
     best = {

@@ -32,6 +32,7 @@ class Fit:
     Attributes:
         place: The caller's number for it, then the fold's index.
         shares: Whether it may be given what others have read. A user's estimator might change that.
+        family: For a method that may run beside others in this process, what it shares its work with.
         keep: Whether the fitted estimator is wanted back.
     """
 
@@ -39,6 +40,7 @@ class Fit:
     name: str
     estimator: Any
     shares: bool
+    family: str | None
     plan: CVPlan
     keep: bool
 

@@ -1,22 +1,22 @@
 """Fitting every method in every fold."""
 
 import logging
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from bulkrna.devices import on_device, placement
 from bulkrna.errors import UnavailableError
-from bulkrna.evaluation.fold_fits import Fit, Placed, fit_together
+from bulkrna.evaluation.fold_fits import Fit
 from bulkrna.evaluation.plan import CVPlan
+from bulkrna.evaluation.schedule import outcomes_of
 from bulkrna.evaluation.store import FoldPredictions, RunStore
 from bulkrna.methods.context import MethodContext
 from bulkrna.methods.spec import MethodSpec, build_estimator, weights_in
+from bulkrna.methods.table import QUICK_FAMILIES
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +62,12 @@ class MethodRun:
         return isinstance(self.spec.estimator_or_name, str)
 
     @property
+    def family(self) -> str | None:
+        """Its row of `QUICK_FAMILIES`, if any. Large weights keep every core busy with one fit."""
+        is_quick = self.is_ours and self.weights in ("none", "bundled")
+        return QUICK_FAMILIES.get(self.spec.estimator_or_name) if is_quick else None
+
+    @property
     def weights(self) -> str:
         return " + ".join(weights.name for weights in weights_in(self.estimator)) or "none"
 
@@ -83,13 +89,18 @@ class Trial:
     def name(self) -> str:
         return self.plan.full_name(self.run.name)
 
+    def fit(self, number: int, index: int, keep: bool) -> Fit:
+        run = self.run
+        return Fit((number, index), run.name, run.estimator, run.is_ours, run.family, self.plan, keep)
+
 
 def run_folds(
-    trials: Sequence[Trial], jobs: int = 1, keep_fitted: bool = False, progress: str | None = None
+    trials: Sequence[Trial], jobs: int | None = None, keep_fitted: bool = False, progress: str | None = None
 ) -> list[MethodRun]:
     """Predict each fold of each trial, skipping what its store holds. A failure stops only its trial.
 
     Args:
+        jobs: How many processes to fit in. By default this one alone, with quick methods side by side.
         progress: Labels a bar, in place of a message for each fold. If empty there is neither.
     """
     runs, level = [trial.run for trial in trials], logging.INFO if progress is None else logging.DEBUG
@@ -98,12 +109,12 @@ def run_folds(
     if n_finished := sum(map(len, done)):
         logger.log(level, "Resuming: %d finished folds are kept.", n_finished)
     fits = [
-        Fit((number, index), trial.run.name, trial.run.estimator, trial.run.is_ours, trial.plan, keep_fitted)
+        trial.fit(number, index, keep_fitted)
         for number, trial in enumerate(trials)
         for index in range(len(trial.plan.folds))
         if trial.run.finished and index not in done[number]
     ]
-    outcomes = _outcomes(fits, jobs, lambda fit: runs[fit.place[0]].finished)
+    outcomes = outcomes_of(fits, jobs, lambda fit: runs[fit.place[0]].finished)
     for (number, index), outcome in tqdm(outcomes, progress, len(fits), False, disable=not progress, delay=2):
         trial = trials[number]
         if outcome.predictions is None:
@@ -119,28 +130,6 @@ def run_folds(
         if not run.finished:
             logger.warning("%s %s: %s", trial.name, run.status, run.note)
     return [_joined(*each) if each[0].finished else each[0] for each in zip(runs, done, fitted, strict=True)]
-
-
-def _outcomes(fits: Sequence[Fit], jobs: int, wanted: Callable[[Fit], bool]) -> Iterator[Placed]:
-    """Run together the fits that read the same rows. One that is no longer `wanted` is never started."""
-    together: dict[Hashable, list[Fit]] = {}
-    rank = {name: index for index, name in enumerate(dict.fromkeys(fit.name for fit in fits))}
-    for fit in sorted(fits, key=lambda fit: rank[fit.name]):
-        # Workers get one method at a time, so that all of them are busy and a slow one holds up no other.
-        together.setdefault((fit.rows, None if jobs == 1 else fit.name), []).append(fit)
-    if jobs == 1:
-        for group in together.values():
-            yield from fit_together(filter(wanted, group))
-        return
-    groups = filter(None, (list(filter(wanted, group)) for group in together.values()))
-    tasks = (delayed(_on_worker)(group, placement.get().name, turn) for turn, group in enumerate(groups))
-    for outcomes in Parallel(jobs, return_as="generator_unordered", batch_size=1)(tasks):
-        yield from outcomes
-
-
-def _on_worker(fits: Sequence[Fit], device: str, turn: int) -> list[Placed]:
-    with on_device(device, turn):
-        return list(fit_together(fits))
 
 
 def _joined(run: MethodRun, folds: dict[int, FoldPredictions], fitted: dict[int, Any]) -> MethodRun:

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bulkrna.cohort.sharing import once
+from bulkrna.cores import keep_openmp_to_share
 from bulkrna.errors import InputError
 from bulkrna.heads.base import ProbabilityClassifier
 from bulkrna.heads.in_context import InContextHead, check_class_count, choose_rows, in_chunks
@@ -181,6 +182,10 @@ def _load(weights: Weights, task: str) -> tuple[Any, bool]:
     from tabpfn.base import ModelSpecs
     from tabpfn.model_loading import load_model
 
+    from bulkrna.networks.hardware import best_device
+    from bulkrna.networks.tabpfn_folded import fold_for_cpu
+
+    keep_openmp_to_share()
     path, estimator = weights.path_for(task), ESTIMATORS[task]
     # Read as tensors first: an environment variable can make tabpfn's own reading run a file's code.
     checkpoint = read_weights(path)
@@ -191,5 +196,7 @@ def _load(weights: Weights, task: str) -> tuple[Any, bool]:
         raise unfit from error
     if task == "regression" and getattr(model, "task_type", None) == "multiclass":
         raise unfit
+    if (is_ours := "bulkrna" in checkpoint) and best_device().type == "cpu":
+        fold_for_cpu(model)
     specs = ModelSpecs(model, config, inference, criterion if task == "regression" else None)
-    return specs, "bulkrna" in checkpoint
+    return specs, is_ours

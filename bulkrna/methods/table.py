@@ -46,6 +46,11 @@ Steps = list[tuple[str, Any]]
 
 DEFAULT_METHODS = ("stack", "tabpfn", "pca_tabpfn", "ridge", "metadata_only")
 CLINICAL_ONLY = "clinical_only"
+# These use no global generator, and too few large products to fill the cores, so their folds run side by
+# side in threads. Those of one family share the work of a fold.
+QUICK_FAMILIES = {"stack": "stack"} | dict.fromkeys(
+    ("tabpfn", "pca_tabpfn", "ridge", "pca_ridge", "metadata_only", CLINICAL_ONLY), "normalised"
+)
 SIGNATURE = "signature"
 PANEL_NAME = r"panel_(\d+)"
 TABPFN_COLUMNS = 500

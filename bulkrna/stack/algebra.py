@@ -1,6 +1,7 @@
 """The matrix work of the stack, in float32.
 
 NumPy and SciPy each bring a BLAS, and their idle threads spin against each other, so only SciPy's is used.
+But that holds Python's lock, so fits that run side by side multiply with NumPy's.
 """
 
 from collections.abc import Callable
@@ -9,11 +10,15 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas
 
+from bulkrna.cores import in_lane
+
 _SPARE_COMPONENTS = 6
 
 
 def product(a_mk: np.ndarray, b_kn: np.ndarray) -> np.ndarray:
     """Return `a @ b`. Neither is copied if it is stored in one piece, transposed or not."""
+    if in_lane():
+        return np.matmul(a_mk, b_kn, dtype=np.float32)
     (b, flip_b), (a, flip_a) = _transposed(b_kn), _transposed(a_mk)
     # The general routine first repacks both matrices, which for one row or column is most of the work.
     if len(a_mk) == 1:
@@ -25,6 +30,8 @@ def product(a_mk: np.ndarray, b_kn: np.ndarray) -> np.ndarray:
 
 def gram(x_ng: np.ndarray) -> np.ndarray:
     """Return `x @ x.T`, for half the work."""
+    if in_lane():
+        return product(x_ng, x_ng.T)
     x, flipped = _transposed(x_ng)
     half_nn = blas.ssyrk(1, x, trans=not flipped)
     gram_nn = np.add(half_nn, half_nn.T, order="C")

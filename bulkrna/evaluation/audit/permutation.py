@@ -34,7 +34,12 @@ def shuffle_among_donors(
 
 
 def permutation_test(
-    cohort: LabelledCohort, run: MethodRun, n_permutations: int, seed: int, store: RunStore | None, jobs: int
+    cohort: LabelledCohort,
+    run: MethodRun,
+    n_permutations: int,
+    seed: int,
+    store: RunStore | None,
+    jobs: int | None,
 ) -> PermutationTest:
     """Score the method on shuffled labels. It is fitted again each time, unless it is a saved model."""
     obs, lead, column = cohort.sheet, cohort.lead_metric, _finest_study_column(cohort)

@@ -21,7 +21,7 @@ def audit_run(
     permutations: int,
     seed: int,
     store: RunStore | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     refit: StudyRefit | None = None,
 ) -> tuple[list[object], StudyRefit | None]:
     """Return the audit's findings, and `refit` if that was of use. Permutations need no other `checks`."""

@@ -31,7 +31,7 @@ class StudyRefit:
     run: MethodRun
 
 
-def refit_on_studies(trials: Sequence[Trial], jobs: int) -> list[StudyRefit | None]:
+def refit_on_studies(trials: Sequence[Trial], jobs: int | None) -> list[StudyRefit | None]:
     """Run each method again with studies held out, unless its plan does that already, or none can."""
     again = {}
     for index, trial in enumerate(trials):

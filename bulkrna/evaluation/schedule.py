@@ -1,0 +1,70 @@
+"""Which fits run together, and where: in turn, side by side in threads, or in other processes."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from threading import Event
+
+from joblib import Parallel, delayed
+
+from bulkrna.cores import side_by_side
+from bulkrna.devices import on_device, placement
+from bulkrna.evaluation.fold_fits import Fit, Placed, fit_together
+
+# What the fits that run side by side may hold between them. Larger ones keep the cores busy one at a time.
+_MOST_BYTES = 1.5e9
+# A quick method holds about this many float32 copies of its samples' genes, and of their pairs.
+_TABLES, _KERNELS = 4, 10
+
+Wanted = Callable[[Fit], bool]
+
+
+def outcomes_of(fits: Sequence[Fit], jobs: int | None, wanted: Wanted) -> Iterator[Placed]:
+    """Run together the fits that read the same rows. One that is no longer `wanted` is never started."""
+    rank = {name: index for index, name in enumerate(dict.fromkeys(fit.name for fit in fits))}
+    fits = sorted(fits, key=lambda fit: rank[fit.name])
+    if jobs not in (None, 1):
+        yield from _in_processes(fits, jobs, wanted)
+        return
+    quick = [fit for fit in fits if fit.family and jobs is None]
+    if (at_once := min(map(_room_for, quick), default=0)) > 1:
+        yield from _in_threads(quick, at_once, wanted)
+        fits = [fit for fit in fits if not fit.family]
+    for group in _grouped(fits, lambda fit: None):
+        yield from fit_together(filter(wanted, group))
+
+
+def _room_for(fit: Fit) -> int:
+    n_samples, n_genes = fit.plan.adata.shape
+    return int(_MOST_BYTES / (4 * n_samples * (_TABLES * n_genes + _KERNELS * n_samples)))
+
+
+def _in_threads(fits: Sequence[Fit], at_once: int, wanted: Wanted) -> Iterator[Placed]:
+    stopped = Event()
+
+    def run(group: list[Fit]) -> list[Placed]:
+        return list(fit_together(fit for fit in group if wanted(fit) and not stopped.is_set()))
+
+    try:
+        for outcomes in side_by_side(run, _grouped(fits, lambda fit: fit.family), at_once):
+            yield from outcomes
+    finally:
+        stopped.set()
+
+
+def _in_processes(fits: Sequence[Fit], jobs: int | None, wanted: Wanted) -> Iterator[Placed]:
+    # Workers get one method at a time, so that all of them are busy and a slow one holds up no other.
+    groups = filter(None, (list(filter(wanted, group)) for group in _grouped(fits, lambda fit: fit.name)))
+    tasks = (delayed(_on_worker)(group, placement.get().name, turn) for turn, group in enumerate(groups))
+    for outcomes in Parallel(jobs, return_as="generator_unordered", batch_size=1)(tasks):
+        yield from outcomes
+
+
+def _on_worker(fits: Sequence[Fit], device: str, turn: int) -> list[Placed]:
+    with on_device(device, turn):
+        return list(fit_together(fits))
+
+
+def _grouped(fits: Sequence[Fit], apart_by: Callable[[Fit], Hashable]) -> Iterable[list[Fit]]:
+    groups: dict[Hashable, list[Fit]] = {}
+    for fit in fits:
+        groups.setdefault((fit.rows, apart_by(fit)), []).append(fit)
+    return groups.values()
