@@ -20,6 +20,11 @@ COHORTS = {
     "1/ridge": "1/cohort",
     "1/wide_stack": "1/other_lab",
     "2/wide_stack": "1/other_lab",
+    "3/panel": "3/new_patients",
+    "3/ridge_ordered": "3/new_patients",
+    "3/ridge_survival": "3/new_patients",
+    "3/stack_ordered": "3/new_patients",
+    "3/stack_survival": "3/new_patients",
 }
 
 
@@ -38,6 +43,20 @@ def test_a_model_still_predicts_what_it_did_and_can_be_saved_again(name, tmp_pat
         pd.testing.assert_frame_equal(table, expected, atol=tolerance, rtol=0, check_dtype=False)
     with zipfile.ZipFile(tmp_path / "model") as archive:
         assert b"bulkrna." not in archive.read("parts.json")
+
+
+def test_a_survival_model_still_gives_chances_at_other_times():
+    expected = pd.read_csv(FORMATS / "3/stack_survival.csv")
+    table = bulkrna.predict(FORMATS / "3/stack_survival.model", FORMATS / "3/new_patients.h5ad", horizons=25)
+    assert table["survival_25"].between(expected["survival_30"], expected["survival_20"], "neither").all()
+
+
+def test_a_panel_still_has_its_formula_and_needs_no_other_gene():
+    model = bulkrna.load_model(FORMATS / "3/panel.model")
+    assert "+ 1.27449 * log2(SIM00027)" in model.formula
+    assay = bulkrna.read_cohort(FORMATS / "3/new_patients.h5ad")[:, list(model.genes["gene"])].copy()
+    expected = pd.read_csv(FORMATS / "3/panel.csv")
+    np.testing.assert_allclose(model.predict(assay)["p_disease_a"], expected["p_disease_a"], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["mgm.ckpt", "embeddings.h5ad"])
