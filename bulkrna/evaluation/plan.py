@@ -93,6 +93,9 @@ class LabelledCohort:
     def with_donors(self, scored: pd.DataFrame) -> pd.DataFrame:
         return scored.assign(donor=self.donors.codes[scored.index])
 
+    def with_donors_and_folds(self, scored: pd.DataFrame) -> pd.DataFrame:
+        return self.with_donors(scored).assign(fold=self.fold_names()[scored.index])
+
     def fold_names(self) -> np.ndarray:
         return np.full(self.adata.n_obs, "external", dtype=object)
 

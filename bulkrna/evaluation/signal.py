@@ -12,11 +12,10 @@ from scipy.stats import rankdata
 from bulkrna.evaluation.plan import LabelledCohort
 from bulkrna.evaluation.runner import MethodRun
 from bulkrna.findings import Signal
+from bulkrna.tasks.base import CROSS_VALIDATION_VARIANCE
 
 _FALSE_CLAIMS = 0.03
 _SIGN_FLIPS = 2000
-# Two samples in different folds each help to predict the other, so a chance likeness counts twice.
-_CROSS_VALIDATION_VARIANCE = 2
 
 
 def find_signal(
@@ -32,7 +31,7 @@ def find_signal(
     signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (_SIGN_FLIPS, len(share_dm)))
     needed = np.quantile((signs @ share_dm.astype(np.float32)).max(axis=1), 1 - _FALSE_CLAIMS)
     if cohort.cross_validated:
-        needed *= np.sqrt(_CROSS_VALIDATION_VARIANCE)
+        needed *= np.sqrt(CROSS_VALIDATION_VARIANCE)
     chance = cohort.lead_metric.chance
     ranks = bool(agreement(cohort, best.scored).sum() > needed)
     return Signal(best.name, ranks and bool(chance is None or lowest_score > chance), len(rivals), ranks)

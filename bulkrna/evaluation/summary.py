@@ -46,7 +46,7 @@ def scores_table(
             if cohort.held_out and not task.scored_within_folds:
                 pooled = task.score(y[run.scored.index], run.scored)
                 row |= {f"pooled_{key}": value for key, value in pooled.items()}
-            row |= task.further_scores(y[run.scored.index], cohort.with_donors(run.scored))
+            row |= task.further_scores(y[run.scored.index], cohort.with_donors_and_folds(run.scored))
             if task.class_of_interest is not None:
                 row |= sensitivity_and_specificity(cohort, run.scored) | diagnostic_scores(cohort, run)
         rows.append(row)

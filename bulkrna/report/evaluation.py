@@ -90,7 +90,7 @@ def figures_of(result: Evaluation, method: str, remark: str = "") -> dict[str, C
     label = method if run.weights == "none" else f"{method} ({run.weights})"
     whom = f"pooled over the held-out values of {cohort.held_out}" if cohort.held_out else "out of fold"
     whom = whom if cohort.cross_validated else "in this cohort"
-    truth, scored = cohort.target.y[run.scored.index], cohort.with_donors(run.scored)
+    truth, scored = cohort.target.y[run.scored.index], cohort.with_donors_and_folds(run.scored)
     return {
         f"{caption[0].upper()}{caption[1:]}: {label}, {whom}{remark}": figures.drawn(drawing)
         for caption, drawing in cohort.task.figures(cohort.target.name, truth, scored).items()

@@ -25,6 +25,9 @@ logger = logging.getLogger(__name__)
 Drawing = Callable[[Any], pd.DataFrame | None]
 TASKS: dict[str, type["Task"]] = {}
 
+# Two samples in different folds each help to predict the other, so a chance likeness counts twice.
+CROSS_VALIDATION_VARIANCE = 2
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -136,7 +139,7 @@ class Task:
         return {key: float(value_b[0]) for key, value_b in scores.items()}
 
     def further_scores(self, truth: np.ndarray, predicted: pd.DataFrame) -> dict[str, float]:
-        """Return more columns for `scores.csv`, from all predictions with each sample's `donor`."""
+        """Return more columns for `scores.csv`, from all predictions with their `donor` and `fold`."""
         return {}
 
     def summary(self, y: np.ndarray) -> str:
@@ -255,7 +258,7 @@ class Task:
 
         Args:
             name: The target's.
-            predicted: A `predict_table`, which may have each sample's `donor` too.
+            predicted: A `predict_table`, which may have each sample's `donor` and `fold` too.
         """
         return {}
 

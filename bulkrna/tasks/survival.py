@@ -21,6 +21,7 @@ from bulkrna.tasks import survival_figures
 from bulkrna.tasks.base import Drawing, Metric, Target, Task, labels_of
 from bulkrna.tasks.classification import AUROC
 from bulkrna.tasks.events import Event
+from bulkrna.tasks.hazard_ratios import between_groups
 from bulkrna.tasks.survival_reading import read_outcomes
 
 logger = logging.getLogger(__name__)
@@ -158,7 +159,7 @@ class Survival(Task):
         if "risk_group" not in predicted:
             return {}
         keys = ("hazard_ratio", "hazard_ratio_low", "hazard_ratio_high")
-        return dict(zip(keys, survival_figures.between_groups(truth, predicted), strict=True))
+        return dict(zip(keys, between_groups(truth, predicted), strict=True))
 
     @property
     def metric_labels(self) -> dict[str, str]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from bulkrna.cohort.shares import donor_shares
-from bulkrna.cohort.survival.cox import HazardRatio, hazard_ratio
 from bulkrna.cohort.survival.horizons import round_times
 from bulkrna.cohort.survival.risk_sets import RiskSets, kaplan_meier, step_at
+from bulkrna.tasks.hazard_ratios import between_groups, per_sd
 
 _GROUP_COLOURS = {"low": "C0", "high": "C1"}
 _MOST_TICKS = 6
@@ -45,18 +45,10 @@ def curves(name: str, y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> pd.D
     return pd.concat(steps)
 
 
-def between_groups(y: np.ndarray, predicted: pd.DataFrame) -> HazardRatio:
-    """Return the hazard of the high-risk group over that of the low-risk group."""
-    return hazard_ratio((predicted["risk_group"] == "high").to_numpy(float), RiskSets(y, _weights(predicted)))
-
-
 def hazard_ratios(y: np.ndarray, predicted: pd.DataFrame, axes: Any) -> pd.DataFrame:
     """Draw hazard ratios with their intervals, and spell them out."""
     ratios = {"High against low risk": between_groups(y, predicted)} if "risk_group" in predicted else {}
-    risk_n = predicted["prediction"].to_numpy(float)
-    ratios["Per SD of the risk"] = hazard_ratio(
-        risk_n / (risk_n.std() or 1), RiskSets(y, _weights(predicted))
-    )
+    ratios["Per SD of the risk"] = per_sd(y, predicted)
     for row, (label, (ratio, low, high)) in enumerate(ratios.items()):
         value = "not estimable" if np.isnan(ratio) else f"{ratio:.2f} ({low:.2f} to {high:.2f})"
         axes.errorbar([ratio], [-row], xerr=[[ratio - low], [high - ratio]], fmt="s", color="C0", capsize=3)

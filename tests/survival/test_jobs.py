@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import spearmanr
+from scipy.stats import spearmanr, zscore
 from sklearn.base import BaseEstimator
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
@@ -59,7 +59,9 @@ def test_the_hazard_ratio_is_that_of_the_out_of_fold_groups(patients):
     fitted = PHReg(rows["truth"], (rows[["risk_group"]] == "high").astype(float), rows["event"]).fit()
     scores = result.scores.set_index("method")
     found = scores.loc["ridge"].filter(like="hazard_ratio").to_numpy(float)
-    assert found == pytest.approx(np.exp([fitted.params[0], *fitted.conf_int()[0]]), 1e-3)
+    share = (rows["risk_group"] == "high").corr(rows.groupby("fold")["prediction"].transform(zscore)) ** 2
+    reach = np.array([0, -1.96, 1.96]) * fitted.bse[0] * np.sqrt(1 + share)
+    assert found == pytest.approx(np.exp(fitted.params[0] + reach), 1e-3)
     assert scores.loc["ridge@40", "brier"] > 0
 
 
