@@ -1,7 +1,6 @@
 """Apply a saved model to a new cohort, and score it there if the truth is known."""
 
 import logging
-import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from bulkrna.keywords import as_tuple, flag_of, takes
 from bulkrna.options import ApplyOptions, PredictOptions, ReadOptions, ValidateOptions
 from bulkrna.predictor.explanation import in_brief
 from bulkrna.predictor.model import Model, models_in
+from bulkrna.predictor.receipt import check_same_models, is_receipt, receipt_of, write_predictions
 from bulkrna.predictor.several import options_for
 from bulkrna.reading import read_cohort
 from bulkrna.report.files import ReportFiles
@@ -55,7 +55,7 @@ def predict(options: PredictOptions) -> pd.DataFrame:
             )
     table = _joined(tables)
     if options.out is not None:
-        write_csv(options.out, table)
+        write_predictions(Path(options.out), table, models)
         for ending in _BESIDE:  # they would pass for the scores of these predictions
             beside(options.out, ending).unlink(missing_ok=True)
         ReportFiles.beside(options.out).remove()
@@ -84,7 +84,7 @@ def validate(options: ValidateOptions) -> "Evaluation | Evaluations":
         from bulkrna.report.evaluation import report_of  # imports matplotlib
         from bulkrna.report.write import write_report
 
-        write_csv(out, _joined(tables))
+        write_predictions(Path(out), _joined(tables), models)
         write_csv(beside(out, "scores.csv"), one_or_several(results).scores)
         logger.info("Wrote %s and %s.", out, beside(out, "scores.csv"))
         write_report(ReportFiles.beside(out), list(map(report_of, results)))
@@ -127,8 +127,8 @@ def _predictions(models: list[Model], adata: AnnData, options: ApplyOptions) -> 
                     adata.n_obs,
                 )
             tables[model.card.target] = table
-        if options.out is not None:
-            _check_same_job(Path(options.out), tables, options)
+        if options.out is not None and not options.overwrite:
+            check_same_models(Path(options.out), _joined(tables), models)
         _explain(models, adata, tables, options)
     return tables
 
@@ -185,24 +185,11 @@ def _adapt_command(options: ApplyOptions) -> str:
     return f"`{shlex.join(map(str, words))}`"
 
 
-def _check_same_job(out: Path, tables: dict[str, pd.DataFrame], options: ApplyOptions) -> None:
-    """Keep predictions that have other columns, or whose validation names another target."""
-
-    def is_same_job(path: Path) -> bool:
-        columns = set(pd.read_csv(path, nrows=0, encoding_errors="replace")) - {"why", "acceleration"}
-        methods = beside(path, "methods.md")
-        text = methods.read_text("utf-8", "replace").replace("\\", "") if methods.exists() else ""
-        validated = set(re.findall(r"A model of (.+?), made by ", text))
-        return columns == set(_joined(tables)) and validated <= set(tables)
-
-    if not options.overwrite:
-        check_output(out, [], False, f"from a model of {', '.join(tables)} like this one", is_same_job)
-
-
 def _check_outputs(out: Path, options: ApplyOptions) -> None:
     # A column that the user has added makes the file theirs.
     holds_predictions = starts_with(r"(target,)?sample,prediction,.*\bunusual(,acceleration)?\r?\n")
     check_output(out, options.input_paths(), options.overwrite, "earlier predictions", holds_predictions)
     for ending, is_ours in (_BESIDE | _EXPLANATIONS).items():
         check_output(beside(out, ending), options.input_paths(), options.overwrite, "from `predict`", is_ours)
+    check_output(receipt_of(out), options.input_paths(), options.overwrite, "from `predict`", is_receipt)
     ReportFiles.beside(out).check(options.input_paths(), options.overwrite)
