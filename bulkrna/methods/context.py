@@ -17,7 +17,8 @@ from bulkrna.features.gene_sets import genes_of
 from bulkrna.methods.by_task import ByTask
 from bulkrna.methods.hierarchy import check_cuts
 from bulkrna.methods.panels.candidates import check_choices
-from bulkrna.methods.panels.signature import read_signature, weights_in_cohort
+from bulkrna.methods.panels.signature import weights_in_cohort
+from bulkrna.methods.panels.signature_file import read_signature
 from bulkrna.methods.subgroups import metadata_column
 from bulkrna.options import MethodOptions
 from bulkrna.tasks import Task

@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 
 import bulkrna
 from bulkrna.findings import AmongRandomSets
-from bulkrna.methods.panels.signature import read_signature
+from bulkrna.methods.panels.signature_file import read_signature
 
 
 def written(tmp_path, text):
@@ -29,6 +29,71 @@ def test_signatures_are_read_as_people_write_them(text, tmp_path):
 @pytest.mark.parametrize("text", ["A,1\nB\n", "A,1\nB,big\n", "A,1,0.05\n", "A,1\nA,2\n", "gene,weight\n"])
 def test_a_doubtful_signature_is_refused(text, tmp_path):
     with pytest.raises(bulkrna.InputError, match="published"):
+        read_signature(written(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene,weight,p value\nTP53,0.5,0.01\nXIST,-2,0.2\n",
+        "P.Value\tCoefficient\tSymbol\n0.01\t0.5\tTP53\n0.2\t-2\tXIST\n",
+        'Gene,Description,Beta\nTP53,"p53; a guardian, #1",0.5\nXIST,,-2\n',
+        'gene,weight,note\nTP53,0.5,"two\nlines"\nXIST,-2,\n',
+        "weight,gene\n0.5,TP53\n-2,XIST\n",
+        "0.5,TP53\n-2,XIST\n",
+        "TP53,0.5,tumour protein\nXIST,-2,\n",
+        "TP53 0.5\nXIST\t-2\n",
+        "gene,weight\nTP53,0.5\nXIST,-2\nTotal,-1.5\n",
+        "TP53;0,5\nXIST;-2\nSum:;-1,5\n",
+        '"","gene","coef"\n"1","TP53",0.5\n"2","XIST",-2\n',
+        "coef\tp\nTP53\t0.5\t0.01\nXIST\t-2\t0.2\n",
+        "gene symbol  weight\nTP53  0.5\nXIST  -2\n",
+        "Probe ID,Gene name,Symbol,logFC\n1_at,tumour protein,TP53,0.5\n2_at,X inactive,XIST,-2\n",
+        "gene,direction,weight,HR\nTP53,Up-regulated,0.5,1.6\nXIST,down,-2,0.1\n",
+        "Table S2. The model,,\n,,\n,Gene,Weight\n,TP53,0.5\n,XIST,-2\nFrom the training set,,\n",
+    ],
+)
+def test_a_signature_s_columns_are_found_among_others(text, tmp_path):
+    assert read_signature(written(tmp_path, text)) == {"TP53": 0.5, "XIST": -2}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("7157,2\n7503,1\n", {"7157": 2, "7503": 1}),
+        ("-1,7157\n1,7503\n", {"7157": -1, "7503": 1}),
+        ("gene\nTP53\nXIST\nTotal\n", {"TP53": 1, "XIST": 1}),
+        ("gene\n+TP53\n-XIST\n", {"TP53": 1, "XIST": -1}),
+        ("gene,description\nTP53,p53\nXIST,\n", {"TP53": 1, "XIST": 1}),
+        ("gene,in TB,p\nTP53,up,0.01\nXIST,down,0.2\n", {"TP53": 1, "XIST": -1}),
+    ],
+)
+def test_numbered_genes_lists_and_directions_are_told_apart(text, expected, tmp_path):
+    assert read_signature(written(tmp_path, text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("A,1,0.05\nB,2,0.01\n", "which column.*'column 2', 'column 3'"),
+        ("gene,beta,coef\nA,1,2\n", "which column.*'beta', 'coef'"),
+        ("gene,p value\nA,0.01\n", "which column.*'p value'"),
+        ("gene,description,chromosome\nA,a kinase,7\n", "which column.*'chromosome'"),
+        ("gene,HR\nA,0.5\nB,2\n", "'HR'.*is a ratio"),
+        ("gene,weight,direction\nA,1,up\nB,2,down\n", "Line 3.*disagree"),
+        ("gene,weight\nA,0,5\nB,1,5\n", "Line 2.*3 cells under 2 headings"),
+        ("XIST,about 2\nB,1\n", "Line 1.*'about 2'"),
+        ("A,up,0.5\nB,down,-2\n", "which column"),
+        ("A,0.5\nB,-\n", "Line 2.*dash"),
+        ('gene,weight,note\nA,1,"5 prime\nB,2,x\n', "quote opens on line 2"),
+        ("A,NA\nB,1\n", "Line 1.*'NA'"),
+        ("gene,weight\nA,1\n,1\n", "Line 3"),
+        ("gene,weight\nA,1\nB\n", "Line 3"),
+        ("", "no gene a weight"),
+    ],
+)
+def test_a_refused_signature_is_told_the_cause(text, message, tmp_path):
+    with pytest.raises(bulkrna.InputError, match=message):
         read_signature(written(tmp_path, text))
 
 
