@@ -101,6 +101,14 @@ PLATFORMS = {
     + GPL_ROWS,
     "GSE1_family.soft": "^DATABASE = Geo\n^PLATFORM = GPL1\n#ID = \n!platform_table_begin\n"
     f"ID\tGene title\tGene symbol\tGene ID\n{GPL_ROWS}!platform_table_end\n^SAMPLE = GSM1\nID_REF\tVALUE\n",
+    "from_a_spreadsheet.txt": '#ID = Probe set\t\n"#Gene Symbol = from UniGene, if any"\t\nID\tGene Symbol\n'
+    + "".join(f"{probe}\t{symbol}\n" for probe, symbol, _ in ANNOTATED).replace(
+        "DDR1 /// MIR4640", '"DDR1, MIR4640"'
+    ),
+    "with_commas.txt": "#ID = Probe set,\n#Gene Symbol = ,\nID,Gene Symbol\n"
+    + "".join(f"{probe},{symbol}\n" for probe, symbol, _ in ANNOTATED),
+    "all_quoted.txt": '#ID = Probe set\n"ID"\t"Gene Symbol"\n'
+    + "".join(f'"{probe}"\t"{symbol}"\n' for probe, symbol, _ in ANNOTATED),
     "assignments.csv": "probeset_id,gene_assignment\n"
     + "".join(
         f"{probe},{' /// '.join(f'NM_1 // {s} // a title' for s in symbol.split(' /// ') if s) or '---'}\n"
@@ -116,6 +124,11 @@ PLATFORMS = {
 def test_probes_of_one_gene_are_averaged_and_those_of_none_or_several_left_out(write, name):
     adata = read_cohort(write(PROBES), gene_table=write(PLATFORMS[name], name))
     assert adata.to_df().to_dict("list") == {"TP53": [6.5, 6], "DDR1": [1, 2], "XIST": [9, 8]}
+
+
+def test_a_platform_file_without_its_table_says_so(write):
+    with pytest.raises(InputError, match="holds no platform's table"):
+        read_cohort(write(PROBES), gene_table=write("^PLATFORM = GPL1\n!Platform_title = x\n", "GPL1.soft"))
 
 
 def test_probes_without_their_platform_are_named_as_probes(write):

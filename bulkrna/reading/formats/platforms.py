@@ -26,7 +26,6 @@ _SYMBOLS = (r"(gene|hgnc|mgi)?symbols?", r".*symbol", "ilmngene", "geneassignmen
 _IDS = (r"ensembl(gene)?(id)?|genestableid", r".*entrez.*|locuslink(id)?", r"gene(id)?")
 # A probe of a gene also covers the small or unnamed genes that lie within it.
 _PASSENGER = re.compile(r"(LOC|MIR|SNOR[AD])\d.*", re.IGNORECASE)
-_SOFT_MARKS = ("^", "!", "#")
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,21 @@ class Platform:
 def read_soft_table(text: Text) -> pd.DataFrame | None:
     """Return the table in a GEO platform, annotation or family file, or None if the file is not one."""
     with text.open() as file:
-        if not file.readline().startswith(("^", "#ID =")):
+        if not (first := file.readline()).startswith(("^", "#ID =")):
             return None
-        below_marks = dropwhile(lambda line: line.startswith(_SOFT_MARKS) or not line.strip(), file)
-        content = "".join(takewhile(lambda line: not line.startswith("!"), below_marks))
+        from_heading = dropwhile(lambda line: not line.startswith("ID\t"), file)
+        content = "".join(takewhile(lambda line: not line.startswith("!"), from_heading))
+    if not content and first.startswith("^"):
+        raise InputError(
+            f"{text.source}: holds no platform's table, with tabs and a first column ID; give the "
+            "platform's file as GEO serves it, or a table with the columns probe and symbol."
+        )
+    if not content:  # saved again as an ordinary table
+        return None
     # GEO never quotes a cell, and gene titles hold stray quotes.
     table = pd.read_csv(io.StringIO(content), sep="\t", dtype=str, quoting=csv.QUOTE_NONE, index_col=False)
-    return table.fillna("").rename(columns={"ID": "ID_REF"})
+    # A spreadsheet that saves the file again quotes the cells that hold commas.
+    return table.fillna("").apply(lambda column: column.str.strip('"')).rename(columns={"ID": "ID_REF"})
 
 
 def as_platform(table: pd.DataFrame, source: str) -> Platform | None:
