@@ -11,12 +11,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Lock
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the libraries are listed
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
+
+# What the fits that run side by side may hold between them. Larger ones keep the cores busy one at a time.
+_MOST_BYTES = 1.5e9
+# A fit holds about this many float32 copies of its samples' genes, and of their pairs.
+_TABLES, _KERNELS = 3.5, 10
 
 # BLAS has one setting for the whole process. Whoever holds this has divided the cores, and others do not.
 _dividing = Lock()
@@ -24,16 +30,13 @@ _share: ContextVar[int | None] = ContextVar("share", default=None)
 
 
 def side_by_side(work: Callable[[T], R], items: Iterable[T], most_at_once: int = 8) -> Iterator[R]:
-    """Yield `work(item)` for each item in order, on as many cores as BLAS is allowed."""
+    """Yield `work(item)` for each item in order, using the `free_cores`."""
     items = list(items)
-    if min(len(items), most_at_once) < 2 or not _dividing.acquire(blocking=False):
+    lanes = min(len(items), most_at_once, cores := free_cores())
+    if lanes < 2 or not _dividing.acquire(blocking=False):
         yield from map(work, items)
         return
     try:
-        cores = min((library["num_threads"] for library in _blas().info()), default=1)
-        if (lanes := min(len(items), most_at_once, cores)) < 2:
-            yield from map(work, items)
-            return
         # Libraries change the warning filters for a moment, which threads may undo in the wrong order.
         with _blas().limit(limits=cores // lanes), warnings.catch_warnings():
             yield from _in_lanes(work, items, lanes, cores // lanes)
@@ -41,9 +44,14 @@ def side_by_side(work: Callable[[T], R], items: Iterable[T], most_at_once: int =
         _dividing.release()
 
 
-def for_each(work: Callable[[T], Any], items: Iterable[T]) -> None:
-    """Do `work` on each item, side by side, for its effect."""
-    deque(side_by_side(work, items), maxlen=0)
+def free_cores() -> int:
+    """Return how many threads BLAS is allowed, which follows OMP_NUM_THREADS and a worker's share."""
+    return 1 if _dividing.locked() else min((each.num_threads for each in _blas().lib_controllers), default=1)
+
+
+def room_for(n_samples: int, n_genes: int) -> int:
+    """Return how many fits to a cohort of this size may run side by side."""
+    return int(_MOST_BYTES / (4 * n_samples * (_TABLES * n_genes + _KERNELS * n_samples)))
 
 
 def in_lane() -> bool:

@@ -273,7 +273,7 @@ class RunOptions(DeviceOption):
     overwrite: bool = option(False, "Replace what is not an earlier output of the same job.", read=switch)
     jobs: int | None = option(
         None,
-        "Folds to run at once; -1 for every core. By default 1, or all of a cluster.",
+        "Processes to run folds in; -1 for every core. By default quick methods share the cores as threads.",
         "N",
         read=whole(-1),
     )

@@ -1,14 +1,19 @@
 """One view of the expression values, whatever container they came in."""
 
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 from scipy import sparse
 from sklearn.utils import check_array
+
+from bulkrna.cores import side_by_side
+
+R = TypeVar("R")
 
 # About 32 MB of float32, so that working copies stay small beside the cohort.
 CHUNK_VALUES = 2**23
@@ -27,11 +32,11 @@ def as_anndata(X: Any) -> AnnData:
     return adata
 
 
-def dense(x_ng: Any) -> np.ndarray:
-    """Return a float32 copy that the caller may change."""
+def dense(x_ng: Any, copy: bool = True) -> np.ndarray:
+    """Return a float32 copy that the caller may change or, without `copy`, perhaps the array itself."""
     if sparse.issparse(x_ng):
         return x_ng.toarray().astype(np.float32, copy=False)
-    return np.array(x_ng, dtype=np.float32)
+    return np.array(x_ng, dtype=np.float32, copy=copy or None)
 
 
 def row_runs(x_ng: Any, most_values: int = CHUNK_VALUES) -> Iterator[slice]:
@@ -39,6 +44,16 @@ def row_runs(x_ng: Any, most_values: int = CHUNK_VALUES) -> Iterator[slice]:
     n_samples, n_genes = x_ng.shape
     step = max(1, most_values // max(1, n_genes))
     return (slice(start, min(start + step, n_samples)) for start in range(0, n_samples, step))
+
+
+def over_rows(work: Callable[[slice], R], x_ng: Any, most_values: int = CACHED_VALUES) -> Iterator[R]:
+    """Yield `work(rows)` for each of a matrix's `row_runs`, which are worked on side by side."""
+    return side_by_side(work, row_runs(x_ng, most_values))
+
+
+def for_rows(work: Callable[[slice], Any], x_ng: Any) -> None:
+    """Do `work` over the rows for its effect."""
+    deque(over_rows(work, x_ng), maxlen=0)
 
 
 def row_chunks(x_ng: Any, most_values: int = CHUNK_VALUES) -> Iterator[tuple[slice, np.ndarray]]:

@@ -1,6 +1,7 @@
 """Sending folds to a Dask cluster."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,6 +18,8 @@ def dask_cluster(address: str) -> Iterator[None]:
 
     Workers need the same installation, with any weights at the same paths. Results are written here.
     """
+    if sys.modules.get("dask") is None:  # the command hides it from other libraries
+        sys.modules.pop("dask", None)
     try:
         from distributed import Client
     except ImportError as error:

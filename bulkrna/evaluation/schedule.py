@@ -5,14 +5,9 @@ from threading import Event
 
 from joblib import Parallel, delayed
 
-from bulkrna.cores import side_by_side
+from bulkrna.cores import free_cores, room_for, side_by_side
 from bulkrna.devices import on_device, placement
 from bulkrna.evaluation.fold_fits import Fit, Placed, fit_together
-
-# What the fits that run side by side may hold between them. Larger ones keep the cores busy one at a time.
-_MOST_BYTES = 1.5e9
-# A quick method holds about this many float32 copies of its samples' genes, and of their pairs.
-_TABLES, _KERNELS = 4, 10
 
 Wanted = Callable[[Fit], bool]
 
@@ -25,16 +20,12 @@ def outcomes_of(fits: Sequence[Fit], jobs: int | None, wanted: Wanted) -> Iterat
         yield from _in_processes(fits, jobs, wanted)
         return
     quick = [fit for fit in fits if fit.family and jobs is None]
-    if (at_once := min(map(_room_for, quick), default=0)) > 1:
+    at_once = min((room_for(*fit.plan.adata.shape) for fit in quick), default=0)
+    if min(at_once, free_cores()) > 1:
         yield from _in_threads(quick, at_once, wanted)
         fits = [fit for fit in fits if not fit.family]
     for group in _grouped(fits, lambda fit: None):
         yield from fit_together(filter(wanted, group))
-
-
-def _room_for(fit: Fit) -> int:
-    n_samples, n_genes = fit.plan.adata.shape
-    return int(_MOST_BYTES / (4 * n_samples * (_TABLES * n_genes + _KERNELS * n_samples)))
 
 
 def _in_threads(fits: Sequence[Fit], at_once: int, wanted: Wanted) -> Iterator[Placed]:

@@ -24,25 +24,34 @@ class GeneStatistics:
 
     def add_logs(self, x_ng: np.ndarray) -> None:
         """Add a chunk of log expression, overwriting it."""
-        self.n_samples += len(x_ng)
-        lowest_g = np.fmin(self._lowest_g, np.fmin.reduce(x_ng, axis=0))
-        self._at_lowest_g[lowest_g < self._lowest_g] = 0
-        self._at_lowest_g += _count(x_ng == lowest_g)
-        self._lowest_g = lowest_g
-
+        chunk = GeneStatistics(x_ng.shape[1]) if self.n_samples else self
+        chunk.n_samples, chunk._lowest_g = len(x_ng), np.fmin(np.inf, np.fmin.reduce(x_ng, axis=0))
+        chunk._at_lowest_g += _count(x_ng == chunk._lowest_g)
         missing_ng = np.isnan(x_ng)
-        observed_g = len(x_ng) - _count(missing_ng)
-        gaps = missing_ng if observed_g.min() < len(x_ng) else slice(0)
+        chunk._observed_g += len(x_ng) - _count(missing_ng)
+        gaps = missing_ng if chunk._observed_g.min() < len(x_ng) else slice(0)
         x_ng[gaps] = 0
-        mean_g = x_ng.sum(axis=0, dtype=np.float64) / np.maximum(observed_g, 1)
-        x_ng -= mean_g.astype(np.float32)
+        chunk.mean_g = x_ng.sum(axis=0, dtype=np.float64) / np.maximum(chunk._observed_g, 1)
+        x_ng -= chunk.mean_g.astype(np.float32)
         x_ng[gaps] = 0
-        # Chan's update merges the chunk's spread without subtracting two large sums.
-        shift_g = mean_g - self.mean_g
-        weight_g = observed_g / np.maximum(self._observed_g + observed_g, 1)
-        self._squares_g += np.einsum("ng,ng->g", x_ng, x_ng) + shift_g**2 * self._observed_g * weight_g
+        chunk._squares_g += np.einsum("ng,ng->g", x_ng, x_ng)
+        if chunk is not self:
+            self.merge(chunk)
+
+    def merge(self, other: "GeneStatistics") -> None:
+        """Add the samples that another has seen."""
+        self.n_samples += other.n_samples
+        self._cpm_g += other._cpm_g
+        self._at_one_cpm_g += other._at_one_cpm_g
+        self._at_lowest_g *= self._lowest_g <= other._lowest_g
+        self._at_lowest_g += other._at_lowest_g * (other._lowest_g <= self._lowest_g)
+        self._lowest_g = np.minimum(self._lowest_g, other._lowest_g)
+        # Chan's update merges the spreads without subtracting two large sums.
+        shift_g = other.mean_g - self.mean_g
+        weight_g = other._observed_g / np.maximum(self._observed_g + other._observed_g, 1)
+        self._squares_g += other._squares_g + shift_g**2 * self._observed_g * weight_g
         self.mean_g += shift_g * weight_g
-        self._observed_g += observed_g
+        self._observed_g += other._observed_g
 
     def variance(self) -> np.ndarray:
         """Return each gene's variance, exactly zero for a constant gene."""

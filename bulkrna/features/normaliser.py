@@ -10,7 +10,7 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bulkrna.cohort.matrix import CACHED_VALUES, as_anndata, row_chunks, row_runs
+from bulkrna.cohort.matrix import CACHED_VALUES, as_anndata, dense, for_rows, over_rows
 from bulkrna.cohort.sharing import once
 from bulkrna.cohort.tags import CohortReader
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS, check_unit, convertible, unit_of
@@ -105,13 +105,21 @@ class Normaliser(TransformerMixin, CohortReader):
         shared_reads = self.share_[source >= 0].sum() / (self.share_.sum() or 1)
 
         logs_ng = np.empty((adata.n_obs, len(columns)), dtype=np.float32)
-        for rows, x_ng in row_chunks(adata.X, CACHED_VALUES):
-            kept_ng = np.take(x_ng, columns, axis=1, out=logs_ng[rows], mode="clip")
+        values, in_place = adata.X, np.array_equal(columns, np.arange(adata.n_vars))
+
+        def fill(rows: slice) -> None:
+            x_ng, kept_ng = dense(values[rows], copy=False), logs_ng[rows]
+            if in_place:
+                kept_ng[:] = x_ng
+            else:
+                np.take(x_ng, columns, axis=1, out=kept_ng, mode="clip")
             if unit in LINEAR_UNITS:
                 # Depth counts the training genes only, allowing for the reads of those that are missing.
                 depth_ng = x_ng if every_gene else np.take(x_ng, shared, axis=1)
                 kept_ng *= per_million(depth_ng) * shared_reads
             self._to_logs(kept_ng, unit)
+
+        for_rows(fill, values)
         logs_ng[:, columns < 0] = np.nan
         return logs_ng
 
@@ -174,20 +182,29 @@ class Normaliser(TransformerMixin, CohortReader):
         self._statistics = GeneStatistics(adata.n_vars)
 
     def _add(self, adata: AnnData) -> GeneStatistics:
-        for _, x_ng in row_chunks(adata.X, max(CACHED_VALUES, _FEWEST_ROWS * adata.n_vars)):
+        values = adata.X
+
+        def of_run(rows: slice) -> GeneStatistics:
+            x_ng, statistics = dense(values[rows]), GeneStatistics(adata.n_vars)
             if self.unit_ in LINEAR_UNITS:
                 x_ng *= per_million(x_ng)
-                self._statistics.add_cpm(x_ng)
-            self._statistics.add_logs(self._to_logs(x_ng, self.unit_))
+                statistics.add_cpm(x_ng)
+            statistics.add_logs(self._to_logs(x_ng, self.unit_))
+            return statistics
+
+        for statistics in over_rows(of_run, values, max(CACHED_VALUES, _FEWEST_ROWS * adata.n_vars)):
+            self._statistics.merge(statistics)
         return self._statistics
 
     def _standardised(self, logs_ng: np.ndarray) -> np.ndarray:
-        for rows in row_runs(logs_ng, CACHED_VALUES):
+        def standardise(rows: slice) -> None:
             part_ng = logs_ng[rows]
             part_ng -= self.mean_
             part_ng /= self.scale_
             np.clip(part_ng, -self.bound, self.bound, out=part_ng)
             part_ng[np.isnan(part_ng)] = 0
+
+        for_rows(standardise, logs_ng)
         return logs_ng
 
     def _to_logs(self, x_ng: np.ndarray, unit: str) -> np.ndarray:

@@ -48,7 +48,7 @@ def driver_genes(
     samples = take_rows(adata, random_rows(adata.n_obs, _MOST_ROWS, rng))
     moves, names = Moves(samples, task, expression), expression.normaliser_.get_feature_names_out()
     outputs, z_ng = moves.outputs(saved, samples), expression.normaliser_.transform(samples)
-    read_g = np.isin(names, list(_genes_given_to(saved)))
+    read_g = pd.Index(names).isin(set(_genes_given_to(saved)))
     readable = np.flatnonzero(read_g if read_g.any() else ~read_g)
     genes = readable[_candidates(z_ng[:, readable], outputs.to_numpy())]
     alone_pg = np.tile(_LEAP * np.eye(len(genes)), (2, 1))
@@ -59,7 +59,7 @@ def driver_genes(
     # All move at once in orthogonal patterns, which separates their effects exactly if the method is linear.
     sign_pg = hadamard(_PROBES)[:, 1 : len(genes) + 1] * rng.choice([-1, 1], len(genes))
     rows = rng.choice(samples.n_obs, _PROBES)
-    changes = (moves.change(each, rows, genes, _STEP * sign_pg) for each in [saved, *folds])
+    changes = moves.changes([saved, *folds], rows, genes, _STEP * sign_pg)
     change_fpc = np.stack([each.reindex(columns=outputs.columns, fill_value=0) for each in changes])
     table, effect_fg = _table(
         sign_pg.T @ change_fpc / (_STEP * _PROBES), names[genes], outputs.columns, adata

@@ -1,5 +1,6 @@
 """Moving genes in real samples, and watching what a fitted method answers. Axes: p probes, m moved genes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,10 +32,18 @@ class Moves:
         self, estimator: Any, rows: np.ndarray, genes: np.ndarray, step_pm: np.ndarray
     ) -> pd.DataFrame:
         """Return half of the difference between moving each row's genes up by its step, in SDs, and down."""
-        up, down = (self.moved(estimator, rows, genes, sign * step_pm) for sign in (1, -1))
-        return (up - down) / 2
+        return self.changes([estimator], rows, genes, step_pm)[0]
 
-    def moved(self, estimator: Any, rows: np.ndarray, genes: np.ndarray, step_pm: np.ndarray) -> pd.DataFrame:
+    def changes(
+        self, estimators: Sequence[Any], rows: np.ndarray, genes: np.ndarray, step_pm: np.ndarray
+    ) -> list[pd.DataFrame]:
+        """Return each estimator's `change`."""
+        ups, downs = (self._moved(estimators, rows, genes, sign * step_pm) for sign in (1, -1))
+        return [(up - down) / 2 for up, down in zip(ups, downs, strict=True)]
+
+    def _moved(
+        self, estimators: Sequence[Any], rows: np.ndarray, genes: np.ndarray, step_pm: np.ndarray
+    ) -> list[pd.DataFrame]:
         """Return the outputs for the samples `rows`, each with `genes` moved by its own steps, in SDs."""
         normaliser, unit, tables = self.expression.normaliser_, self.expression.unit, []
         columns = normaliser.columns_[genes]
@@ -47,7 +56,6 @@ class Moves:
             else:
                 x_pg[:, columns] += shift_pm / LOG_FACTORS.get(unit, 1)
             obs = self.samples.obs.iloc[rows[part]].set_axis([f"probe {row}" for row in range(len(x_pg))])
-            tables.append(
-                self.outputs(estimator, AnnData(x_pg, obs, self.samples.var, dict(self.samples.uns)))
-            )
-        return pd.concat(tables, ignore_index=True)
+            probes = AnnData(x_pg, obs, self.samples.var, dict(self.samples.uns))
+            tables.append([self.outputs(estimator, probes) for estimator in estimators])
+        return [pd.concat(parts, ignore_index=True) for parts in zip(*tables, strict=True)]

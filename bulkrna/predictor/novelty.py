@@ -1,12 +1,14 @@
 """How far from the training data a sample may lie before it is called unusual."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
 from bulkrna.cohort.matrix import dense, random_rows, take_rows
 from bulkrna.cohort.sharing import once
+from bulkrna.cores import room_for, side_by_side
 from bulkrna.predictor.expression_model import MOST_ROWS, NOVELTY_AXES, ExpressionModel
 
 _LEAST_STRETCH = 0.25
@@ -54,9 +56,14 @@ def limits_within_lab(
 def novelty_out_of_fold(adata: AnnData, folds: list, seed: int) -> np.ndarray:
     """Return each tested sample's `novelty` as its fold's training rows see it; NaN for the untested."""
     novelty_nm = np.full((adata.n_obs, 4), np.nan)
-    for fold in folds:
+
+    def of_fold(fold: Any) -> np.ndarray:
         key = ("novelty", fold.train.tobytes(), fold.test.tobytes(), seed)
-        novelty_nm[fold.test] = once([adata], key, partial(_novelty_of, adata, fold.train, fold.test, seed))
+        return once([adata], key, partial(_novelty_of, adata, fold.train, fold.test, seed))
+
+    at_once = room_for(min(adata.n_obs, MOST_ROWS), adata.n_vars)
+    for fold, tested_nm in zip(folds, side_by_side(of_fold, folds, at_once), strict=True):
+        novelty_nm[fold.test] = tested_nm
     return novelty_nm
 
 

@@ -13,6 +13,7 @@ from scipy.linalg import blas
 from bulkrna.cores import in_lane
 
 _SPARE_COMPONENTS = 6
+_STRIP_ROWS = 64
 
 
 def product(a_mk: np.ndarray, b_kn: np.ndarray) -> np.ndarray:
@@ -33,9 +34,12 @@ def gram(x_ng: np.ndarray) -> np.ndarray:
     if in_lane():
         return product(x_ng, x_ng.T)
     x, flipped = _transposed(x_ng)
-    half_nn = blas.ssyrk(1, x, trans=not flipped)
-    gram_nn = np.add(half_nn, half_nn.T, order="C")
-    np.fill_diagonal(gram_nn, half_nn.diagonal())
+    gram_nn = blas.ssyrk(1, x, trans=not flipped).T
+    # Only the lower triangle is filled. Mirroring it in strips keeps the reads in the cache.
+    for start in range(0, len(gram_nn), _STRIP_ROWS):
+        strip = slice(start, start + _STRIP_ROWS)
+        gram_nn[:start, strip] = gram_nn[strip, :start].T
+        gram_nn[strip, strip] += np.tril(gram_nn[strip, strip], -1).T
     return gram_nn
 
 

@@ -25,7 +25,8 @@ class Curve:
     def bend(self, linear_mc: np.ndarray, z_mg: np.ndarray) -> np.ndarray:
         place_mk = product(z_mg, self.axes_gk)
         square_mc = np.einsum("mj,mk,jkc->mc", place_mk, place_mk, self.form_kkc)
-        fade_m = np.exp(-np.einsum("mg,mg,g->m", z_mg, z_mg, self.fade_g))
+        read = np.flatnonzero(self.fade_g)
+        fade_m = np.exp(-np.einsum("mg,g->m", np.square(np.take(z_mg, read, axis=1)), self.fade_g[read]))
         return fade_m[:, None] * (self.level_c + linear_mc + square_mc)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 
-from bulkrna.cohort.matrix import CACHED_VALUES, row_runs
+from bulkrna.cohort.matrix import for_rows, over_rows
 from bulkrna.stack.algebra import mean_squares, orthonormal, product
 from bulkrna.stack.strata import Recogniser, Strata
 
@@ -62,31 +62,47 @@ class Harmoniser(BaseEstimator):
         code_n, self.are_tissues_ = strata
         self.levelled_ = self.has_levels and x_ng.shape[1] >= _FEWEST_GENES_TO_LEVEL
         self.soft_bound_ = _SOFT_BOUND
-        self._level(x_ng)
+        for_rows(lambda rows: self._level(x_ng[rows]), x_ng)
         self._fit_strata(x_ng, code_n)
         self.recogniser_ = Recogniser() if code_n.max() else None
         one_n = np.ones(len(x_ng), dtype=np.float32)
         member_ns = self.recogniser_.fit_transform(x_ng, code_n) if self.recogniser_ else one_n[:, None]
 
-        distance_n, sums_mg = np.empty_like(one_n), np.zeros((4, x_ng.shape[1]))
-        for rows in row_runs(x_ng, CACHED_VALUES):
+        distance_n = np.empty_like(one_n)
+
+        def bound(rows: slice) -> np.ndarray:
             z_ng = self._within(x_ng[rows], member_ns[rows], None if missing_ng is None else missing_ng[rows])
             distance_n[rows] = np.sqrt(mean_squares(z_ng, axis=1))
             z_ng = np.tanh(z_ng / self.soft_bound_, out=x_ng[rows])
             square_ng = z_ng * z_ng
-            sums_mg += [
-                power_ng.sum(axis=0) for power_ng in (z_ng, square_ng, square_ng * z_ng, square_ng**2)
-            ]
-        self._fit_shape(sums_mg, len(x_ng))
+            higher = (np.einsum("ng,ng->g", square_ng, power_ng) for power_ng in (z_ng, square_ng))
+            return np.array([z_ng.sum(axis=0), square_ng.sum(axis=0), *higher])
+
+        self._fit_shape(sum(over_rows(bound, x_ng), np.zeros((4, x_ng.shape[1]))), len(x_ng))
         self.typical_distance_ = float(np.median(distance_n)) + 1e-6
         limit_s = [np.quantile(distance_n[code_n == code], 0.97) for code in range(len(self.means_))]
         self.limits_ = np.outer(np.maximum(limit_s, 1), [_FAMILIAR, _FOREIGN]).astype(np.float32)
-        return View(self._standardised(x_ng), member_ns, 0 * one_n)
+        for_rows(lambda rows: self._standardised(x_ng[rows]), x_ng)
+        return View(x_ng, member_ns, 0 * one_n)
 
     def transform(self, x_mg: np.ndarray, missing_mg: np.ndarray | None) -> View:
-        self._level(x_mg)
+        """Harmonise log expression, which is overwritten."""
+        for_rows(lambda rows: self._level(x_mg[rows]), x_mg)
         one_m = np.ones((len(x_mg), 1), dtype=np.float32)
         member_ms = self.recogniser_.transform(x_mg) if self.recogniser_ else one_m
+
+        def harmonise(rows: slice) -> np.ndarray:
+            missing_rg = None if missing_mg is None else missing_mg[rows]
+            x_mg[rows], foreign_r = self._harmonised(x_mg[rows], member_ms[rows], missing_rg)
+            return foreign_r
+
+        foreign_m = np.concatenate([one_m[:0, 0], *over_rows(harmonise, x_mg)])
+        return View(x_mg, member_ms, foreign_m)
+
+    def _harmonised(
+        self, x_mg: np.ndarray, member_ms: np.ndarray, missing_mg: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the samples' genes and how foreign they are. Foreign samples' memberships are evened out."""
         z_mg = self._within(x_mg, member_ms, missing_mg)
         start_m, end_m = product(member_ms, self.limits_).T
         foreign_m = np.clip((np.sqrt(mean_squares(z_mg, axis=1)) - start_m) / (end_m - start_m), 0, 1)
@@ -101,15 +117,17 @@ class Harmoniser(BaseEstimator):
             if not self.are_tissues_:
                 member_ms[far] += share_m * (even_ms - member_ms[far])
         z_mg /= self.soft_bound_
-        return View(self._standardised(np.tanh(z_mg, out=z_mg)), member_ms, foreign_m)
+        return self._standardised(np.tanh(z_mg, out=z_mg)), foreign_m
 
     def _fit_strata(self, x_ng: np.ndarray, code_n: np.ndarray) -> None:
         is_ns = (code_n[:, None] == np.arange(code_n.max() + 1)).astype(np.float32)
         size_s = is_ns.sum(axis=0)[:, None]
         self.means_ = product(is_ns.T, x_ng) / size_s
-        squares_sg = np.zeros_like(self.means_)
-        for rows in row_runs(x_ng, CACHED_VALUES):
-            squares_sg += product(is_ns[rows].T, np.square(x_ng[rows] - self.means_[code_n[rows]]))
+
+        def squares(rows: slice) -> np.ndarray:
+            return product(is_ns[rows].T, np.square(x_ng[rows] - self.means_[code_n[rows]]))
+
+        squares_sg = sum(over_rows(squares, x_ng), np.zeros_like(self.means_))
         typical_s = np.median(squares_sg / size_s, axis=1, keepdims=True)
         typical_s = np.maximum(typical_s, 0.01 * (squares_sg / size_s).mean(axis=1, keepdims=True)) + 1e-12
         variance_g = (squares_sg / typical_s).sum(axis=0) / size_s.sum() + 1e-3
@@ -140,9 +158,8 @@ class Harmoniser(BaseEstimator):
 
     def _level(self, x_ng: np.ndarray) -> None:
         if self.levelled_:
-            for rows in row_runs(x_ng, CACHED_VALUES):
-                x_ng[rows] -= x_ng[rows].mean(axis=1, keepdims=True)
-                x_ng[rows] /= np.sqrt(mean_squares(x_ng[rows], axis=1))[:, None] + 1e-12
+            x_ng -= x_ng.mean(axis=1, keepdims=True)
+            x_ng /= np.sqrt(mean_squares(x_ng, axis=1))[:, None] + 1e-12
 
     def _within(self, x_ng: np.ndarray, member_ns: np.ndarray, missing_ng: np.ndarray | None) -> np.ndarray:
         z_ng = x_ng - (product(member_ns, self.means_) if self.recogniser_ else self.means_)
@@ -152,11 +169,9 @@ class Harmoniser(BaseEstimator):
         return _without(z_ng, self.trends_)
 
     def _standardised(self, bounded_ng: np.ndarray) -> np.ndarray:
-        for rows in row_runs(bounded_ng, CACHED_VALUES):
-            part_ng = bounded_ng[rows]
-            part_ng *= 1 - self.bend_ * part_ng
-            part_ng -= self.centre_
-            part_ng /= self.scale_
+        bounded_ng *= 1 - self.bend_ * bounded_ng
+        bounded_ng -= self.centre_
+        bounded_ng /= self.scale_
         return bounded_ng
 
 

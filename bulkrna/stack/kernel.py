@@ -41,7 +41,8 @@ class GeneKernel:
         value_k, vector_nk = self.leading(int(np.clip(rank // 10, 1, _MOST_FLATTENED)), seed)
         to_lost_nk = vector_nk * np.sqrt((1 - (value_k[0] / value_k) ** _FLATTENING) / value_k)
         flat, lost_nk = copy(self), product(self.matrix_nn, to_lost_nk)
-        flat.matrix_nn = self.matrix_nn - product(lost_nk, lost_nk.T)
+        flat.matrix_nn = product(-lost_nk, lost_nk.T)
+        flat.matrix_nn += self.matrix_nn
         scale = max(float(flat.matrix_nn.diagonal().mean()), 0.01)
         flat.matrix_nn /= scale
         flat.weight_g, flat._flattening = self.weight_g / scale, (to_lost_nk, lost_nk)
@@ -67,9 +68,11 @@ class ExpertKernel:
         self._local = recipe.local and member_ns.shape[1] > 1
         self.matrix_nn = parts[0].matrix_nn
         if len(parts) > 1:
-            self.matrix_nn = sum((part.matrix_nn for part in parts[1:]), self.matrix_nn) / len(parts)
+            self.matrix_nn = sum((part.matrix_nn for part in parts[1:]), self.matrix_nn)
+            self.matrix_nn /= len(parts)
         if self._local:
-            self.matrix_nn = self.matrix_nn * product(member_ns / 2, member_ns.T + 1)
+            alike_nn = product(member_ns / 2, member_ns.T + 1)
+            self.matrix_nn = np.multiply(alike_nn, self.matrix_nn, out=alike_nn)
         if self._decay:
             self._curve(seed)
 

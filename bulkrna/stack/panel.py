@@ -8,9 +8,19 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from bulkrna.cohort.matrix import CACHED_VALUES, row_runs
 from bulkrna.cohort.sharing import once
 from bulkrna.cohort.splits import Split
-from bulkrna.stack.algebra import cholesky, gram, leading_eigenpairs, mean_squares, product, solve, solve_half
+from bulkrna.stack.algebra import (
+    add_column_gram,
+    cholesky,
+    gram,
+    leading_eigenpairs,
+    mean_squares,
+    product,
+    solve,
+    solve_half,
+)
 from bulkrna.stack.expert import Expert
 from bulkrna.stack.kernel import ExpertKernel, GeneKernel
 from bulkrna.stack.recipes import DENSE, FLAT, PLAIN, Recipe, Weighting
@@ -155,16 +165,17 @@ class _Rows:
 
     def __init__(self, index: np.ndarray, fixed_nf: np.ndarray, donor_n: np.ndarray) -> None:
         self.index, self._fixed_nf = index, fixed_nf[index]
-        self._fixed_nn = product(self._fixed_nf, self._fixed_nf.T)
         first, second = np.nonzero(donor_n[index, None] == donor_n[index])
         self._pairs, self._error = (first, second), np.where(first == second, 1, _SHARED_ERROR)
 
     def factor(self, kernel_nn: np.ndarray, penalty: float) -> np.ndarray:
         if len(kernel_nn) == len(self.index):
-            system_nn = kernel_nn + self._fixed_nn
+            system_nn = np.array(kernel_nn, np.float32, order="C")
         else:
-            system_nn = kernel_nn[self.index].take(self.index, axis=1)
-            system_nn += self._fixed_nn
+            system_nn = np.empty((len(self.index),) * 2, np.float32)
+            for rows in row_runs(system_nn, CACHED_VALUES):
+                kernel_nn[self.index[rows]].take(self.index, axis=1, out=system_nn[rows], mode="clip")
+        add_column_gram(system_nn, self._fixed_nf.T)
         system_nn[self._pairs] += penalty * self._error
         return cholesky(system_nn)
 

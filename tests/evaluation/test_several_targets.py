@@ -79,7 +79,7 @@ def test_each_target_gets_the_predictions_of_a_run_of_its_own_for_one_pass_a_fol
     adata, passes, add = cohort.copy(), [], GeneStatistics.add_cpm
     adata.obs["fold"] = adata.obs["donor"].cat.codes % 3
     monkeypatch.setattr(GeneStatistics, "add_cpm", lambda self, x: (passes.append(len(x)), add(self, x)))
-    options = QUICK | {"folds": "fold", "methods": "ridge,stack"}
+    options = QUICK | {"folds": "fold", "methods": "ridge,stack", "jobs": 1}
     both = bulkrna.evaluate(adata, ["noise", "age"], **options)
     assert sum(passes) == 2 * adata.n_obs
     together = both.predictions.query("target == 'age'").drop(columns="target").reset_index(drop=True)

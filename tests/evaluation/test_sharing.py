@@ -46,7 +46,7 @@ def test_methods_share_a_folds_statistics_and_predict_as_if_fitted_alone(small, 
     passes, add = [], GeneStatistics.add_logs
     monkeypatch.setattr(GeneStatistics, "add_logs", lambda self, x: (passes.append(len(x)), add(self, x)))
     methods = ["stack", "ridge", "pca_ridge", "variable_ridge"]
-    result = bulkrna.evaluate(small, "age", methods=methods, folds=2, audit=False)
+    result = bulkrna.evaluate(small, "age", methods=methods, folds=2, audit=False, jobs=1)
     assert passes == [len(fold.train) for fold in result.cohort.folds]
     for name in methods:
         fold, plan = result.cohort.folds[1], result.cohort
@@ -77,12 +77,12 @@ def test_an_estimator_that_changes_its_input_harms_no_other(small):
 
 def test_a_cluster_gets_every_shuffles_folds_and_gives_the_same_test(small, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    from bulkrna.evaluation import runner
+    from bulkrna.evaluation import schedule
 
     options = {"methods": "ridge", "folds": 2, "audit": False, "permutations": 4}
     local = bulkrna.evaluate(small, "age", **options).findings
-    batches, parallel = [], runner.Parallel
-    monkeypatch.setattr(runner, "Parallel", lambda *a, **k: (batches.append(a), parallel(*a, **k))[1])
+    batches, parallel = [], schedule.Parallel
+    monkeypatch.setattr(schedule, "Parallel", lambda *a, **k: (batches.append(a), parallel(*a, **k))[1])
     loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     with (
         distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster,

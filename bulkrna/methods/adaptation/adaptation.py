@@ -86,8 +86,9 @@ class Adaptation:
         logs_ng += self.offset_g
         x_ng = from_logs(logs_ng, unit)
         if unit == "counts" == self.unit:  # some methods even out depth, so each sample keeps its own
-            reads_n = np.nansum(np.where(np.isnan(x_ng), 0, values_on(adata, source_g)), axis=1)
-            x_ng *= (reads_n / np.nansum(x_ng, axis=1).clip(min=1e-9))[:, None]
+            known_ng = ~np.isnan(x_ng)
+            reads_n = values_on(adata, source_g).sum(axis=1, where=known_ng)
+            x_ng *= (reads_n / x_ng.sum(axis=1, where=known_ng).clip(min=1e-9))[:, None]
         elif unit in LINEAR_UNITS:
             unit = "cpm" if unit == "counts" else unit
         genes = pd.DataFrame(index=reference.genes_)

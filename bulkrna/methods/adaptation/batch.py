@@ -1,6 +1,5 @@
 """A batch of new samples beside the reference: how far it is shifted, and on what scale it measures."""
 
-import warnings
 from functools import cached_property
 
 import numpy as np
@@ -51,12 +50,12 @@ class Batch:
         x_ng[:, ~self.known_g] = np.nan
         self.by_depth = needs_depth(self.unit, self.known_g)
         logs_ng = to_logs(x_ng, self.unit, reference.share_g_, self.by_depth)
-        usual_n = _not_outliers(logs_ng[:, self.used_g], donor_n[rows])
+        usual_n = _not_outliers(np.compress(self.used_g, logs_ng, axis=1), donor_n[rows])
         self.rows, self.logs_ng = rows[usual_n], logs_ng[usual_n]
         self.n_donors = len(np.unique(donor_n[self.rows]))
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of genes that are all NaN
-            self.mean_g = np.nanmean(self.logs_ng, axis=0)
-            self.spread_g = np.nan_to_num(np.nanstd(self.logs_ng, axis=0, ddof=1))
+        self.mean_g, centred_ng, seen_ng = _centred(self.logs_ng)
+        squares_g = np.einsum("ng,ng->g", centred_ng, centred_ng)
+        self.spread_g = np.sqrt(squares_g / (seen_ng.sum(axis=0) - 1).clip(min=1), dtype=np.float32)
         self.known_g &= ~np.isnan(self.mean_g)
         self.used_g &= self.known_g
 
@@ -108,6 +107,13 @@ class Batch:
             return 1.0
         return self.shift_from(self.reference.means_sg_, self.reference.donors_s_)
 
+    def deviations(self) -> np.ndarray:
+        """Return the `used_g` less their means, with zero for what a sample lacks."""
+        centred_ng = np.compress(self.used_g, self.logs_ng, axis=1)
+        centred_ng -= self.mean_g[self.used_g]
+        centred_ng[np.isnan(centred_ng)] = 0
+        return centred_ng
+
     def shift_from(self, means_sg: np.ndarray, donors_s: np.ndarray) -> float:
         """Return the `strength` of the batch's shift from any studies with these means and sizes."""
         reference, used_g = self.reference, self.used_g
@@ -115,7 +121,7 @@ class Batch:
         # A batch may pool training studies. What its labels or its donors explain is no shift either.
         biology_gd = (reference.effect_kg_[:, used_g] / spread_g).T
         means_gs = (means_sg[:, used_g] / spread_g).T
-        z_ng = np.nan_to_num((self.logs_ng[:, used_g] - self.mean_g[used_g]) / spread_g)
+        z_ng = self.deviations() / spread_g
         shift_gs = (self.mean_g[used_g] / spread_g)[:, None] - means_gs
         least_scatter = 1.0
         if used_g.sum() >= FEWEST_GENES_FOR_TRENDS:
@@ -123,7 +129,7 @@ class Batch:
             least_scatter = reference.noise_
         inverse_dg = np.linalg.pinv(biology_gd, 1e-4)
         shift_gs -= biology_gd @ (inverse_dg @ shift_gs)
-        z_ng -= (z_ng @ inverse_dg.T) @ biology_gd.T
+        z_ng -= (z_ng @ inverse_dg.T.astype(np.float32)) @ biology_gd.T.astype(np.float32)
         share_s = _nearest_blend(shift_gs)
         scatter = max(least_scatter, np.square(z_ng).sum() / max(1, len(z_ng) - 1) / used_g.sum())
         by_chance = scatter / self.n_donors + share_s**2 @ (1 / donors_s)
@@ -171,11 +177,22 @@ def typical_gap(difference_sg: np.ndarray) -> np.ndarray:
     return _SD_PER_MAD * np.median(np.abs(difference_sg - np.median(difference_sg, axis=1)[:, None]), axis=1)
 
 
+def _centred(logs_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each gene's mean or NaN, the values less that with zero for gaps, and which are no gaps."""
+    seen_ng = ~np.isnan(logs_ng)
+    centred_ng = np.where(seen_ng, logs_ng, 0)
+    with np.errstate(invalid="ignore"):
+        mean_g = (centred_ng.sum(axis=0) / seen_ng.sum(axis=0)).astype(logs_ng.dtype)
+    return mean_g, np.subtract(centred_ng, mean_g, out=centred_ng, where=seen_ng), seen_ng
+
+
 def _not_outliers(logs_ng: np.ndarray, donor_n: np.ndarray) -> np.ndarray:
     """Mark the samples that are like the rest, so that a failed library does not pass for the lab's shift."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of samples that are all NaN
-        distance_n = np.sqrt(np.nanmean(np.square(logs_ng - np.nanmean(logs_ng, axis=0)), axis=1))
-        usual_n = distance_n <= _OUTLYING * np.nanmedian(distance_n)
+    _, centred_ng, seen_ng = _centred(logs_ng)
+    size_n = seen_ng.sum(axis=1)
+    distance_n = np.sqrt(np.einsum("ng,ng->n", centred_ng, centred_ng) / size_n.clip(min=1))
+    usual_n = size_n > 0
+    usual_n &= distance_n <= _OUTLYING * np.median(distance_n[usual_n] if usual_n.any() else 0)
     # Among a few genes, the samples that lie far out are the cases.
     can_tell = logs_ng.shape[1] >= FEWEST_GENES_FOR_TRENDS
     return usual_n | (not can_tell or len(np.unique(donor_n[usual_n])) < FEWEST_DONORS)

@@ -41,8 +41,8 @@ class Evidence:
         reference, used_g = batch.reference, batch.used_g
         among_g, spread_g = used_g[reference.expressed_g_], reference.spread_g_[used_g]
         weights_gd, effect_kg = _score_on(batch)
-        z_ng = (batch.logs_ng[:, used_g] - batch.mean_g[used_g]) * (batch.slope_g[used_g] / spread_g)
-        score_nd = np.nan_to_num(z_ng).clip(-_BOUND, _BOUND) @ weights_gd
+        z_ng = batch.deviations() * (batch.slope_g[used_g] / spread_g)
+        score_nd = (z_ng.clip(-_BOUND, _BOUND, out=z_ng) @ weights_gd.astype(z_ng.dtype)).astype(float)
 
         technical_gd = reference.technical_axes(used_g)
         shift_g = (batch.mean_g - batch.anchor[0])[used_g] / spread_g / batch.gain

@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from bulkrna.cohort.matrix import dense
+from bulkrna.cohort.matrix import dense, for_rows
 from bulkrna.cohort.units import LINEAR_UNITS, LOG_FACTORS
 from bulkrna.features.normaliser import log_one_plus, per_million
 
@@ -17,7 +17,8 @@ _LARGEST_LOG = 20
 def values_on(adata: AnnData, source_g: np.ndarray) -> np.ndarray:
     """Return a cohort's values at the given columns, with NaN where the column is -1."""
     x = adata.X
-    x_ng = dense(x.tocsr()[:, source_g] if sparse.issparse(x) else np.take(np.asarray(x), source_g, axis=1))
+    taken = x.tocsr()[:, source_g] if sparse.issparse(x) else np.take(np.asarray(x), source_g, axis=1)
+    x_ng = dense(taken, copy=False)
     x_ng[:, source_g < 0] = np.nan
     return x_ng
 
@@ -39,12 +40,18 @@ def to_logs(x_ng: np.ndarray, unit: str, share_g: np.ndarray, by_depth: bool) ->
     if unit not in LINEAR_UNITS:
         return np.multiply(x_ng, LOG_FACTORS[unit], out=x_ng)
     if by_depth:
-        x_ng *= per_million(x_ng) * np.einsum("ng,g->n", ~np.isnan(x_ng), share_g)[:, None]
-    return log_one_plus(x_ng)
+        for_rows(lambda rows: _to_per_million(x_ng[rows], share_g), x_ng)
+    for_rows(lambda rows: log_one_plus(x_ng[rows]), x_ng)
+    return x_ng
+
+
+def _to_per_million(x_ng: np.ndarray, share_g: np.ndarray) -> None:
+    x_ng *= per_million(x_ng) * np.einsum("ng,g->n", ~np.isnan(x_ng), share_g)[:, None]
 
 
 def from_logs(logs_ng: np.ndarray, unit: str) -> np.ndarray:
     """Undo `to_logs`. Linear values come back per million."""
     if unit in LINEAR_UNITS:
-        return np.expm1(logs_ng.clip(0, _LARGEST_LOG))
+        x_ng = logs_ng.clip(0, _LARGEST_LOG)
+        return np.subtract(np.exp(x_ng, out=x_ng), 1, out=x_ng)  # several times quicker than `expm1`
     return logs_ng / np.float32(LOG_FACTORS.get(unit, 1))
