@@ -70,7 +70,9 @@ def test_runs_of_rows_give_the_same_fit_on_any_number_of_cores():
 @pytest.mark.parametrize("target", ["age", "diagnosis"])
 def test_folds_side_by_side_predict_as_in_turn_and_leave_no_trace(cohort, target, two_cores, monkeypatch):
     lanes, fit_together = [], schedule.fit_together
-    monkeypatch.setattr(schedule, "fit_together", lambda fits: lanes.append(in_lane()) or fit_together(fits))
+    monkeypatch.setattr(
+        schedule, "fit_together", lambda *given: lanes.append(in_lane()) or fit_together(*given)
+    )
     in_turn = bulkrna.evaluate(cohort, target, weights="bundled", jobs=1).predictions
     assert not any(lanes)
     lanes.clear()

@@ -24,8 +24,8 @@ class Memo:
         self._private: set[Hashable] = set()
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        token = _memo.set(self)
+    def in_use(self, keep_private: bool = True) -> Iterator[None]:
+        self._keeps_private, token = keep_private, _memo.set(self)
         try:
             yield
         finally:
@@ -33,7 +33,7 @@ class Memo:
 
     def result(self, sources: Sequence[Any], key: Hashable, compute: Callable[[], R], private: bool) -> R:
         ids = tuple(map(id, sources))
-        if not self._held.keys() >= set(ids):
+        if not self._held.keys() >= set(ids) or (private and not self._keeps_private):
             return compute()
         if (key := (key, ids)) not in self._results:
             self._results[key] = compute()

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -65,18 +66,19 @@ class Outcome:
 
 
 Placed = tuple[tuple[int, int], Outcome]
+Wanted = Callable[[Fit], bool]
 
 
-def fit_together(fits: Iterable[Fit]) -> Iterator[Placed]:
-    """Yield each fit's place and outcome. Their `rows` must be equal."""
-    shared = None
-    for _, of_one_method in groupby(fits, attrgetter("name")):
-        for fit in of_one_method:
+def fit_together(fits: Sequence[Fit], wanted: Wanted = lambda fit: True) -> Iterator[Placed]:
+    """Yield the place and outcome of each fit that is still `wanted` in its turn. Their `rows` are equal."""
+    shared, counts = None, Counter(fit.name for fit in fits)
+    for name, of_one_method in groupby(fits, attrgetter("name")):
+        for fit in filter(wanted, of_one_method):
             if fit.shares:
                 rows = shared = shared or _Rows(fit)
             else:
                 rows = _Rows(fit)
-            with (rows.memo if fit.shares else Memo()).in_use():
+            with (rows.memo if fit.shares else Memo()).in_use(keep_private=counts[name] > 1):
                 outcome = _attempt(fit, rows.train, rows.test)
             yield fit.place, outcome
         if shared is not None:

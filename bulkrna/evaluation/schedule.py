@@ -7,9 +7,7 @@ from joblib import Parallel, delayed
 
 from bulkrna.cores import free_cores, room_for, side_by_side
 from bulkrna.devices import on_device, placement
-from bulkrna.evaluation.fold_fits import Fit, Placed, fit_together
-
-Wanted = Callable[[Fit], bool]
+from bulkrna.evaluation.fold_fits import Fit, Placed, Wanted, fit_together
 
 
 def outcomes_of(fits: Sequence[Fit], jobs: int | None, wanted: Wanted) -> Iterator[Placed]:
@@ -25,14 +23,14 @@ def outcomes_of(fits: Sequence[Fit], jobs: int | None, wanted: Wanted) -> Iterat
         yield from _in_threads(quick, at_once, wanted)
         fits = [fit for fit in fits if not fit.family]
     for group in _grouped(fits, lambda fit: None):
-        yield from fit_together(filter(wanted, group))
+        yield from fit_together(group, wanted)
 
 
 def _in_threads(fits: Sequence[Fit], at_once: int, wanted: Wanted) -> Iterator[Placed]:
     stopped = Event()
 
     def run(group: list[Fit]) -> list[Placed]:
-        return list(fit_together(fit for fit in group if wanted(fit) and not stopped.is_set()))
+        return list(fit_together(group, lambda fit: wanted(fit) and not stopped.is_set()))
 
     try:
         for outcomes in side_by_side(run, _grouped(fits, lambda fit: fit.family), at_once):

@@ -9,6 +9,7 @@ from sklearn.decomposition import KernelPCA
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bulkrna.cohort.matrix import row_runs
 from bulkrna.cohort.sharing import once
 from bulkrna.features.spectrum import centred, smaller_gram
 
@@ -95,7 +96,10 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """Return the scores, of shape (n, d)."""
         check_is_fitted(self)
         x_ng = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        return once([x_ng, self.axes_gd_], "scores", lambda: (x_ng - self.mean_g_) @ self.axes_gd_)
+        return once([x_ng, self.axes_gd_], "scores", lambda: self._scores(x_ng))
+
+    def _scores(self, x_ng: np.ndarray) -> np.ndarray:
+        return np.concatenate([(x_ng[rows] - self.mean_g_) @ self.axes_gd_ for rows in row_runs(x_ng)])
 
     def _most_for(self, n_samples: int) -> int:
         return max(1, min(self.n_components, int(self.per_sample * n_samples)))

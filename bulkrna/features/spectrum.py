@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bulkrna.cohort.matrix import for_rows
 from bulkrna.cohort.sharing import once
 
 
@@ -9,8 +10,9 @@ def centred(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns' means, and the table without them."""
 
     def compute() -> tuple[np.ndarray, np.ndarray]:
-        mean_g = x_ng.mean(axis=0, dtype=np.float64).astype(x_ng.dtype)
-        return mean_g, x_ng - mean_g
+        mean_g, centred_ng = x_ng.mean(axis=0, dtype=np.float64).astype(x_ng.dtype), np.empty_like(x_ng)
+        for_rows(lambda rows: np.subtract(x_ng[rows], mean_g, out=centred_ng[rows]), x_ng)
+        return mean_g, centred_ng
 
     return once([x_ng], "centred", compute)
 

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bulkrna.cohort.matrix import CACHED_VALUES, row_runs
 from bulkrna.cohort.sharing import once
 from bulkrna.cohort.splits import dealt_splits, with_every_class_trained
 from bulkrna.errors import InputError, some
@@ -45,7 +46,7 @@ class RidgeRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+        return _times(validate_data(self, X, reset=False), self.coef_) + self.intercept_
 
 
 class RidgeClassifier(ProbabilityClassifier, BaseEstimator):
@@ -77,10 +78,15 @@ class RidgeClassifier(ProbabilityClassifier, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        logit_nc = validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
+        logit_nc = _times(validate_data(self, X, reset=False), self.coef_.T) + self.intercept_
         if logit_nc.shape[1] == 1:
             logit_nc = np.hstack([np.zeros_like(logit_nc), logit_nc])
         return softmax(logit_nc, axis=1)
+
+
+def _times(x_ng: np.ndarray, coef_g: np.ndarray) -> np.ndarray:
+    """Multiply in float64, without a float64 copy of the whole table."""
+    return np.concatenate([x_ng[rows] @ coef_g for rows in row_runs(x_ng, CACHED_VALUES)])
 
 
 def leave_donor_out_errors(
