@@ -8,6 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Lock
@@ -23,9 +24,11 @@ R = TypeVar("R")
 _MOST_BYTES = 1.5e9
 # A fit holds about this many float32 copies of its samples' genes, and of their pairs.
 _TABLES, _KERNELS = 3.5, 10
+_MOST_FOR_ONE_THREAD = 1000
 
 # BLAS has one setting for the whole process. Whoever holds this has divided the cores, and others do not.
-_dividing = Lock()
+_dividing, _withholding = Lock(), Lock()
+_withheld: ContextVar[int | None] = ContextVar("withheld", default=None)
 _share: ContextVar[int | None] = ContextVar("share", default=None)
 
 
@@ -46,7 +49,28 @@ def side_by_side(work: Callable[[T], R], items: Iterable[T], most_at_once: int =
 
 def free_cores() -> int:
     """Return how many threads BLAS is allowed, which follows OMP_NUM_THREADS and a worker's share."""
-    return 1 if _dividing.locked() else min((each.num_threads for each in _blas().lib_controllers), default=1)
+    if _dividing.locked():
+        return 1
+    return _withheld.get() or min((each.num_threads for each in _blas().lib_controllers), default=1)
+
+
+@contextmanager
+def only_lanes_if_small(n_samples: int) -> Iterator[None]:
+    """Keep the cores for `side_by_side` while working on few samples.
+
+    BLAS's threads gain nothing on small matrices, and wait so long for each other when another program takes
+    a core that a fit can last twenty times as long.
+    """
+    if n_samples > _MOST_FOR_ONE_THREAD or (cores := free_cores()) < 2 or not _withholding.acquire(False):
+        yield
+        return
+    token = _withheld.set(cores)
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _withheld.reset(token)
+        _withholding.release()
 
 
 def room_for(n_samples: int, n_genes: int) -> int:

@@ -8,7 +8,7 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bulkrna
-from bulkrna.cores import in_lane, room_for, side_by_side
+from bulkrna.cores import in_lane, only_lanes_if_small, room_for, side_by_side
 from bulkrna.evaluation import schedule
 from bulkrna.features.normaliser import Normaliser
 from bulkrna.stack import StackRegressor, stack
@@ -48,6 +48,16 @@ def test_an_error_is_raised_and_the_cores_are_given_back(two_cores):
         list(side_by_side(lambda item: 1 / item, [1, 0, 2]))
     assert blas_threads() == {2}
     assert all(side_by_side(lambda _: in_lane(), range(4)))
+
+
+def test_a_small_fit_keeps_blas_to_one_thread_and_still_has_lanes(two_cores):
+    with only_lanes_if_small(100):
+        assert blas_threads() == {1}
+        assert all(side_by_side(lambda _: in_lane(), range(4)))
+        assert blas_threads() == {1}
+    assert blas_threads() == {2}
+    with only_lanes_if_small(10_000):
+        assert blas_threads() == {2}
 
 
 def test_large_cohorts_are_fitted_one_at_a_time():

@@ -18,7 +18,7 @@ R = TypeVar("R")
 # About 32 MB of float32, so that working copies stay small beside the cohort.
 CHUNK_VALUES = 2**23
 # Several passes over a run of rows are quickest if it stays in the processor's cache.
-CACHED_VALUES = 2**18
+CACHED_VALUES = 2**19
 
 
 def as_anndata(X: Any) -> AnnData:

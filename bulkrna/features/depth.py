@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import stats
 
-from bulkrna.cohort.matrix import as_anndata, dense, row_chunks
+from bulkrna.cohort.matrix import as_anndata, dense, for_rows
 from bulkrna.cohort.metadata import study_labels
 from bulkrna.cohort.reads import depths, thin
 from bulkrna.cohort.sharing import once
@@ -41,10 +41,13 @@ def evened(X: Any, y: Any) -> Any:
     named = isinstance(X, AnnData | pd.DataFrame)
     # Genes take their random numbers in the order of their names, so their order in a file does not matter.
     order = np.argsort(adata.var_names.to_numpy(dtype=str), kind="stable") if named else slice(None)
-    thin_ng = np.empty(adata.shape, dtype=np.float32)
-    for rows, x_ng in row_chunks(adata.X):
-        for thin_g, x_g, depth in zip(thin_ng[rows], x_ng, depth_n[rows], strict=True):
+    values, thin_ng = adata.X, np.empty(adata.shape, dtype=np.float32)
+
+    def fill(rows: slice) -> None:
+        for thin_g, x_g, depth in zip(thin_ng[rows], dense(values[rows]), depth_n[rows], strict=True):
             thin_g[order] = thin(x_g[order], depth, unit)
+
+    for_rows(fill, values)
     if isinstance(X, AnnData):
         return AnnData(thin_ng, X.obs, X.var, dict(X.uns), obsm=dict(X.obsm))
     return pd.DataFrame(thin_ng, X.index, X.columns) if named else thin_ng

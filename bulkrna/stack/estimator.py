@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bulkrna.cohort.matrix import as_anndata
 from bulkrna.cohort.tags import CohortReader
+from bulkrna.cores import only_lanes_if_small
 from bulkrna.errors import InputError, some
 from bulkrna.features.depth import evened
 from bulkrna.heads.base import ProbabilityClassifier
@@ -115,7 +116,8 @@ class StackRegressor(RegressorMixin, Stack):
         assert_all_finite(y_n, input_name="y")
         self.mean_, self.scale_ = float(y_n.mean()), float(y_n.std())
         z_n = (y_n - self.mean_) / (self.scale_ or 1)
-        held, blend_hc, n_independent = self._fit(X, y_n, Target.of_numbers(z_n), groups)
+        with only_lanes_if_small(len(y_n)):
+            held, blend_hc, n_independent = self._fit(X, y_n, Target.of_numbers(z_n), groups)
         self.link_ = Link().fit(blend_hc[:, 0], z_n[held], n_independent)
         return self
 
@@ -139,7 +141,8 @@ class StackClassifier(ProbabilityClassifier, Stack):
         class_n = self._encode(column_or_1d(y, warn=True))
         if len(self.classes_) < 2:
             raise InputError(f"The target has one class, {some(self.classes_)}: add samples of another.")
-        held, blend_hc, _ = self._fit(X, self.classes_[class_n], Target.of_classes(class_n), groups)
+        with only_lanes_if_small(len(class_n)):
+            held, blend_hc, _ = self._fit(X, self.classes_[class_n], Target.of_classes(class_n), groups)
         self.softmax_ = BalancedSoftmax().fit(blend_hc, class_n[held], np.bincount(class_n) / len(class_n))
         return held, self.softmax_.predict_proba(blend_hc)
 

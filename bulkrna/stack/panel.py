@@ -1,8 +1,8 @@
 """Fitting the experts together, so that they share kernels, folds and gene statistics."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,7 @@ from scipy.special import softmax
 from bulkrna.cohort.matrix import CACHED_VALUES, row_runs
 from bulkrna.cohort.sharing import once
 from bulkrna.cohort.splits import Split
+from bulkrna.cores import side_by_side
 from bulkrna.stack.algebra import (
     add_column_gram,
     cholesky,
@@ -81,11 +82,17 @@ class Panel:
             weighting.spread * self._log_spread_g + weighting.independence * self._log_independence_g
         ).astype(float)
 
-    def held_out(self, recipes: Mapping[str, Recipe], split: Split) -> np.ndarray:
-        """Predict a split's held-out samples (h, c, 1 + e), first from the fixed effects alone.
+    def held_out(self, recipes: Mapping[str, Recipe], splits: Sequence[Split]) -> np.ndarray:
+        """Predict the splits' held-out samples (h, c, 1 + e), first from the fixed effects alone.
 
-        Whatever reads the target, gene weights included, is learned from the split's training samples.
+        Whatever reads the target, gene weights included, is learned from each split's training samples.
         """
+        for weighting in (each for recipe in recipes.values() for each in recipe.weightings):
+            if not weighting.effect:  # made here, or each split might make its own
+                self._kernel(weighting)
+        return np.concatenate([*side_by_side(partial(self._held_out, recipes), splits)])
+
+    def _held_out(self, recipes: Mapping[str, Recipe], split: Split) -> np.ndarray:
         train, held = split
         rows = _Rows(train, self._fixed_nf, self._donor_n)
         to_fixed_hn = product(self._fixed_nf[held], self._fixed_nf[train].T)
@@ -101,30 +108,31 @@ class Panel:
         return fixed_fc, {name: kernel.expert(dual_nc, self._fixed_nf) for name, (kernel, dual_nc) in fits}
 
     def _fits(self, recipes: Iterable[Recipe], rows: "_Rows") -> Iterator[tuple[ExpertKernel, np.ndarray]]:
-        self._kernels = {
-            weighting: kernel for weighting, kernel in self._kernels.items() if not weighting.effect
-        }
         dense_nc = np.zeros_like(self._y_nc)
         dense_nc[rows.index] = rows.dual(self._kernel(DENSE).matrix_nn, self.penalty, self._y_nc)
         effect_g = np.square(product(dense_nc.T, self._z_ng), dtype=float).sum(axis=0) / self._chance_g
+        # Experts that share a weighting by effect are neighbours, so only the last such kernel is kept.
+        by_effect = lru_cache(1)(partial(self._new_kernel, effect_g=effect_g))
         for recipe in recipes:
-            parts = [self._kernel(weighting, effect_g) for weighting in recipe.weightings]
+            parts = [by_effect(each) if each.effect else self._kernel(each) for each in recipe.weightings]
             kernel = ExpertKernel(recipe, parts, self._member_ns, self._seed)
             if recipe == PLAIN:
                 yield kernel, dense_nc[rows.index]
             else:
                 yield kernel, rows.dual(kernel.matrix_nn, self.penalty + recipe.extra_penalty, self._y_nc)
 
-    def _kernel(self, weighting: Weighting, effect_g: np.ndarray | float = 1) -> GeneKernel:
+    def _kernel(self, weighting: Weighting) -> GeneKernel:
+        """Return a kernel that does not depend on the target."""
         if weighting not in self._kernels:
-            make = partial(self._new_kernel, weighting, effect_g)
             key = ("kernel", weighting, self._seed)
-            self._kernels[weighting] = make() if weighting.effect else once([self._z_ng], key, make)
+            self._kernels[weighting] = once([self._z_ng], key, partial(self._new_kernel, weighting))
         return self._kernels[weighting]
 
-    def _new_kernel(self, weighting: Weighting, effect_g: np.ndarray | float) -> GeneKernel:
+    def _new_kernel(self, weighting: Weighting, effect_g: np.ndarray | float = 1) -> GeneKernel:
         if weighting.flatten:
-            return self._kernel(replace(weighting, flatten=False), effect_g).flattened(self._seed)
+            whole = replace(weighting, flatten=False)
+            kernel = self._new_kernel(whole, effect_g) if whole.effect else self._kernel(whole)
+            return kernel.flattened(self._seed)
         weight_g = self.weights(weighting) * effect_g**weighting.effect
         return GeneKernel(self._z_ng, weight_g, weighting.most_genes or _MOST_VALUES // len(self._z_ng))
 

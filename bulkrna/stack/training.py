@@ -57,7 +57,7 @@ class Training:
         self.held = rows[np.concatenate([held for _, held in splits])]
         self.member_hs = view.member_ns[np.searchsorted(rows, self.held)]
         self.chance_sc = chance_offsets(strata.code_n, target.y_nc[rows], donor_n[rows])
-        self.held_out_hce = np.concatenate([self.panel.held_out(recipes, split) for split in splits])
+        self.held_out_hce = self.panel.held_out(recipes, splits)
         if some is not adata:
             held = splits[0][1]
             self._add_all_rows(inputs, adata, target, donor_n, view.z_ng[held], fixed_nf[held])

@@ -61,12 +61,12 @@ def test_the_dense_expert_is_generalised_ridge_and_ignores_the_held_out_labels()
     x = np.c_[z * np.sqrt(panel.weights(DENSE) / panel.weights(DENSE).sum()), ones]
     whiten = np.linalg.inv(np.linalg.cholesky((np.eye(40) + (donor[train, None] == donor[train])) / 2))
     ridge = Ridge(panel.penalty, fit_intercept=False).fit(whiten @ x[train], whiten @ y[train])
-    said = panel.held_out(RECIPES, (train, held))
+    said = panel.held_out(RECIPES, [(train, held)])
     np.testing.assert_allclose(
         said[:, 0, 1 + list(RECIPES).index("dense")], ridge.predict(x[held]), atol=1e-4
     )
     panel._y_nc[held] = 100
-    np.testing.assert_array_equal(panel.held_out(RECIPES, (train, held)), said)
+    np.testing.assert_array_equal(panel.held_out(RECIPES, [(train, held)]), said)
 
 
 def test_ridge_from_sums_equals_scikit_learns():
@@ -88,7 +88,10 @@ def test_the_blend_leaves_its_prior_only_on_evidence():
     gains, trust = normal(4000, 1, 3), np.array([2.0, 1, 1])
     y = gains[..., 2] + normal(4000, 1, seed=1)
     np.testing.assert_allclose(blend_weights(gains, y, trust, 4000), [0, 0, 1], atol=0.05)
-    np.testing.assert_allclose(blend_weights(gains, y, trust, 1), trust / 4, atol=0.06)
+    # One observation moves the weights by the prior's variance, over that plus the noise's.
+    start, moved = trust / 4, 0.3**2 / (0.3**2 + 11 / 6)
+    expected = start + moved * ([0, 0, 1] - start)
+    np.testing.assert_allclose(blend_weights(gains, y, trust, 1), expected, atol=0.01)
 
 
 def test_the_link_follows_a_real_bend_and_never_falls():
