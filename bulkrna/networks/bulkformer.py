@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from bulkrna.networks.gene_graph import GeneGraph
 from bulkrna.networks.performer import PerformerLayer
-from bulkrna.networks.tokenwise import Dense, gene_chunk, two_layers
+from bulkrna.networks.tokenwise import Dense, by_chunks, gene_chunk, two_layers
 
 Layout = Literal[2025, 2026]
 
@@ -169,9 +169,10 @@ class Block(nn.Module):
         self.layers = nn.ModuleList(PerformerLayer(width, heads, dropout) for _ in range(layers))
 
     def forward(self, x_ngd: Tensor, graph: GeneGraph, keep: Tensor | None = None) -> Tensor:
-        """Update the tokens. With `keep`, the last layer works out only those genes."""
-        x_ngd = self.norm(x_ngd)
-        x_ngd = x_ngd + self.convolution(graph(x_ngd))
+        """Update the tokens, perhaps in place. With `keep`, the last layer works out only those genes."""
+        size = gene_chunk(x_ngd, 2 * x_ngd.shape[-1])
+        x_ngd = by_chunks(self.norm, size, x_ngd)
+        x_ngd = by_chunks(lambda own, linked: own + self.convolution(linked), size, x_ngd, graph(x_ngd))
         for layer in self.layers:
             wanted = keep if layer is self.layers[-1] else None
             if self.checkpointing and torch.is_grad_enabled():

@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from bulkrna.networks.tokenwise import Dense, gene_chunk
+from bulkrna.networks.tokenwise import Dense, by_chunks, gene_chunk
 
 # Added to every random feature, as in performer-pytorch, with which the published weights were trained.
 FEATURE_FLOOR = 1e-4
@@ -37,13 +37,16 @@ class PerformerLayer(nn.Module):
         self.widest = max(4 * width, heads * len(self.attention.directions_me))
 
     def forward(self, x_ngd: Tensor, keep: Tensor | None = None) -> Tensor:
-        """Update the tokens. With `keep`, all genes are attended to but only those are returned."""
+        """Update the tokens. With `keep`, all genes are attended to but only those are returned.
+
+        The input may be overwritten, as in `by_chunks`.
+        """
         size = gene_chunk(x_ngd, self.widest)
         memory = self.attention.combine(
             [self.attention.summarise(self.attention_norm(chunk)) for chunk in x_ngd.split(size, dim=1)]
         )
         wanted = x_ngd if keep is None else x_ngd[:, keep]
-        return torch.cat([self._update(chunk, memory) for chunk in wanted.split(size, dim=1)], dim=1)
+        return by_chunks(lambda chunk: self._update(chunk, memory), size, wanted)
 
     def _update(self, x_ngd: Tensor, memory: Tensor) -> Tensor:
         x_ngd = x_ngd + self.dropout(self.attention(self.attention_norm(x_ngd), memory))

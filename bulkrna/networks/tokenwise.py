@@ -1,5 +1,8 @@
 """Layers that treat each token alone, and the chunks that keep their work inside the CPU's cache."""
 
+from collections.abc import Callable
+
+import torch
 from torch import Tensor, nn
 
 from bulkrna.networks.hardware import fast_linear
@@ -13,7 +16,21 @@ def gene_chunk(x_ngd: Tensor, widest: int) -> int:
     """How many genes to work on at once when each token grows to `widest` values."""
     if x_ngd.device.type != "cpu":
         return x_ngd.shape[1]
-    return max(32, CHUNK_VALUES // (widest * len(x_ngd)))
+    values = CHUNK_VALUES * (2 if torch.is_autocast_enabled("cpu") else 1)
+    return max(32, values // (widest * len(x_ngd)))
+
+
+def by_chunks(work: Callable[..., Tensor], size: int, x_ngd: Tensor, *others: Tensor) -> Tensor:
+    """Return `work(x, *others)`, which treats each token alone, done on `size` genes at a time.
+
+    Where no gradient is kept the result is written over `x`, since fresh memory is slow to come by.
+    """
+    chunks = zip(*(each.split(size, dim=1) for each in (x_ngd, *others)), strict=True)
+    if torch.is_grad_enabled():
+        return torch.cat([work(*chunk) for chunk in chunks], dim=1)
+    for chunk in chunks:
+        chunk[0].copy_(work(*chunk))
+    return x_ngd
 
 
 class Dense(nn.Linear):
