@@ -34,6 +34,7 @@ SHORTENED = {
     "encoders.py": "--cohorts cohorts --only age_blood --objectives mgm --labels 20",
     "learning_curves.py": "--data cohorts --cohorts age_blood",
     "noise.py": "--runs 2 --weak-runs 0 --methods ridge",
+    "other_labels.py": "--data cohorts --parts tissues --peers ridge",
     "panels.py": "--cohorts cohorts --only age_blood",
     "new_study.py": "--cohorts cohorts --only age_blood,tb_blood --method ridge",
     "peers.py": "--data cohorts --cohorts ibd_rectum" + " --peers elastic_net xgboost" * (not HAS_PEERS),
