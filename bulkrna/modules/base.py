@@ -148,7 +148,9 @@ class EncoderModule(LightningModule):
         was_training = self.training
         self.eval()
         try:
-            batches = torch.as_tensor(x_ng).to(self.dtype).split(self.embedding_batch)
+            # Copied, since torch cannot hold an array that is read-only.
+            parts = np.split(x_ng, range(self.embedding_batch, len(x_ng), self.embedding_batch))
+            batches = (torch.tensor(np.asarray(part)).to(self.dtype) for part in parts)
             z_nd = torch.cat([self.embed(batch.to(self.device)).float().cpu() for batch in batches])
         finally:
             self.train(was_training)

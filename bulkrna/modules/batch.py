@@ -40,7 +40,7 @@ def as_batch(given: Any) -> AnyBatch:
     x_ng = given[0] if isinstance(given, tuple | list) else given
     if not isinstance(x_ng, Tensor) or x_ng.ndim != 2:
         raise InputError("A batch must be a tensor of samples by genes, or a tuple that starts with one.")
-    return batch_of(x_ng, torch.arange(len(x_ng)))
+    return batch_of(x_ng.float() if x_ng.dtype == torch.float64 else x_ng, torch.arange(len(x_ng)))
 
 
 def measured_in(batch: AnyBatch) -> Tensor | None:

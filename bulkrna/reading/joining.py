@@ -14,6 +14,8 @@ from bulkrna.reading.vocabulary import heads_owners
 
 logger = logging.getLogger(__name__)
 
+_KEPT_ROLES = ("donor", "study")
+
 
 def join_sheets(
     obs: pd.DataFrame,
@@ -53,6 +55,11 @@ def join_sheets(
     new_names = set(map(squash, added))
     if replaced := [name for name in obs if squash(name) in new_names]:
         logger.info("%s replaces the data's own %s.", sheets[0].source, some(replaced))
+    # A donor or study that the sheet leaves blank stays, or that donor's samples would pass for strangers.
+    for name in (name for role in _KEPT_ROLES for name in find_columns(obs[replaced], role)):
+        for new in added.columns[added.columns.map(squash) == squash(name)]:
+            if ((given := as_labels(added[new])).isna() & (own := as_labels(obs[name])).notna()).any():
+                added[new] = given.fillna(own).astype("category")
     # The sheet has the name as its owner wrote it, unless that is a longer title or a file.
     index = pd.Index([min(spelled.get(name, name), name, key=len) for name in obs.index])
     return obs.drop(columns=replaced).join(added).set_axis(index if index.is_unique else obs.index)

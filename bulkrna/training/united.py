@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from bulkrna.cohort.metadata import as_labels, find_columns
+from bulkrna.cohort.metadata import as_labels, find_columns, find_donors
 from bulkrna.errors import InputError, some
 from bulkrna.genes import match_genes
 from bulkrna.reading.annotated import is_zarr
@@ -175,6 +175,7 @@ def _unite_samples(
         sheet = [read_sheet(samples, None)]
         files = pd.Series(dtype=object)
         obs = join_sheets(obs, files, sheet, column=None, allow_unmatched=False, decimal=None)
+    _report_shared_donors(AnnData(obs=obs), name_n)
     # Files head their studies in their own ways, and one column must hold them all.
     named = [
         as_labels(obs[name]) for name in find_columns(obs, "study") if name not in find_columns(obs, "lab")
@@ -183,6 +184,17 @@ def _unite_samples(
     for column in obs.select_dtypes("object"):  # a mixture of text, numbers and gaps cannot be written
         obs[column] = as_labels(obs[column]).astype("category")
     return obs, uns
+
+
+def _report_shared_donors(sheet: AnnData, name_n: pd.Index) -> None:
+    file_n = name_n.to_series().groupby(find_donors(sheet).codes)
+    if (shared_n := file_n.transform("nunique").to_numpy() > 1).any():
+        logger.warning(
+            "Donor ids recur between files (%d, in %s), and are split and excluded as the same people. If "
+            "they only coincide, change them in one file.",
+            np.sum(file_n.nunique() > 1),
+            some(name_n[shared_n].unique()),
+        )
 
 
 def _with_stated_donors(sheet: AnnData) -> pd.DataFrame:

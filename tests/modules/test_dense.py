@@ -78,3 +78,12 @@ def test_the_invariant_objective_learns_to_ignore_the_study(cohort):
 
     before, after = (between_studies(m.embed_array(x)) for m in (fitted.module_.untrained(), fitted.module_))
     assert after < before / 2
+
+
+def test_a_read_only_table_embeds_in_batches_as_a_whole():
+    x = np.random.default_rng(0).normal(size=(25, 6)).astype(np.float32)
+    module = Contrastive(width=4)
+    module.prepare([as_batch(torch.tensor(x))], [])
+    module.build(6)
+    expected, module.embedding_batch, x.flags.writeable = module.eval()(torch.tensor(x)), 10, False
+    np.testing.assert_allclose(module.embed_array(x), expected.detach(), atol=1e-6)

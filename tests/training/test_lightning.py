@@ -62,7 +62,7 @@ def test_a_module_trains_on_a_users_loader_predicts_and_reloads(objective, cohor
     x = torch.from_numpy(Normaliser().fit_transform(cohort))
     module, fitter = objective(**TINY), trainer()
     fitter.fit(module, DataLoader(TensorDataset(x, x[:, 0]), 16, shuffle=True), DataLoader(x, 16))
-    z = torch.cat(fitter.predict(module, DataLoader(x, 16)))
+    z = torch.cat(fitter.predict(module, DataLoader(x.double(), 16)))
     assert module.encoder.residual[-1].weight.any()
     torch.testing.assert_close(z, module.eval()(x))
     fitter.save_checkpoint(path := tmp_path / "own.ckpt")

@@ -67,6 +67,26 @@ def test_a_run_takes_a_sheet_excludes_donors_resumes_and_exports_as_embed_would(
     np.testing.assert_allclose(exported.obsm["X_mgm"][40:70], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("files", [["a.h5ad"], ["a.h5ad", "b.h5ad"]])
+def test_a_sheet_of_some_samples_leaves_the_others_their_donors(cohort, folder, tmp_path, files):
+    cohort.obs[:10].rename(columns={"donor": "Donor"}).to_csv(sheet := tmp_path / "sheet.csv")
+    donors = cohort.obs["donor"][: 10 + 30 * len(files)]
+    other = cohort[len(donors) - 1 :][:1].copy()
+    other.obs_names = ["renamed"]
+    paths, exclude = [str(folder / name) for name in files], str(saved(other, tmp_path / "other.h5ad"))
+    data = AnnDataModule(paths, samples=str(sheet), exclude=exclude)
+    data.setup("fit")
+    assert data.corpus.sheet.obs["Donor"].tolist() == donors.tolist()
+    np.testing.assert_array_equal(data.part == "excluded", donors == donors.iloc[-1])
+
+
+def test_donor_ids_that_files_share_are_announced(cohort, tmp_path, caplog):
+    first, second = cohort[:6].copy(), cohort[6:12].copy()
+    first.obs["donor"], second.obs["donor"] = list("aabbcc"), list("cddeef")
+    open_united([saved(first, tmp_path / "one.h5ad"), saved(second, tmp_path / "two.h5ad")])
+    assert "recur between files (1, in 'one', 'two')" in caplog.text
+
+
 def test_per_sample_files_stay_one_cohort_and_repeated_names_are_kept_apart_but_recorded(cohort, tmp_path):
     (lone := tmp_path / "htseq").mkdir()
     for sample, counts in cohort[:6].to_df().iterrows():
