@@ -43,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"bulkrna {args.command}: {error}", file=sys.stderr)
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
+        print(f"bulkrna {args.command}: interrupted.", file=sys.stderr)
         return EXIT_INTERRUPTED
     finally:
         on_command_line.reset(token)

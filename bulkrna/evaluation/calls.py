@@ -60,7 +60,8 @@ def failed_threshold(
         only_call = part["call"].iloc[0] if part["call"].nunique() == 1 else None
         for label, among in part.groupby("truth"):
             expected, (share, _, highest) = (usual or {}).get(label, mean_recall), _share_right(among)
-            fell = highest < expected and share < expected - _LEAST_FALL
+            # Wilson's interval is too narrow for a single miss, which among five is common at any rate.
+            fell = highest < expected and share < expected - _LEAST_FALL and (~among["right"]).sum() > 1
             if len(among) >= _FEWEST_OF_A_CLASS and (fell or only_call not in (None, label)):
                 missed.append(
                     MissedClass(study, label, among["right"].sum(), len(among), expected, only_call)

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
 import joblib
@@ -21,12 +22,12 @@ def dask_cluster(address: str) -> Iterator[None]:
     if sys.modules.get("dask") is None:  # the command hides it from other libraries
         sys.modules.pop("dask", None)
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise UnavailableError("Dask is an optional extra: pip install 'bulkrna[dask]'.") from error
     try:
         client = Client(address)
-    except (OSError, ValueError) as error:
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r}: start one with `dask scheduler`, and give the "
             "address that it prints."
@@ -39,4 +40,10 @@ def dask_cluster(address: str) -> Iterator[None]:
         logger.info(
             "Running on Dask: %d workers with %d threads in all.", len(workers), sum(workers.values())
         )
-        yield
+        try:
+            yield
+        except (CancelledError, KilledWorker) as error:
+            raise UnavailableError(
+                f"The Dask cluster at {address} stopped before the work was done: start it and repeat the "
+                "command. Folds that were written are kept."
+            ) from error

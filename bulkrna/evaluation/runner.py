@@ -115,7 +115,8 @@ def run_folds(
         if trial.run.finished and index not in done[number]
     ]
     outcomes = outcomes_of(fits, jobs, lambda fit: runs[fit.place[0]].finished)
-    for (number, index), outcome in tqdm(outcomes, progress, len(fits), False, disable=not progress, delay=2):
+    hidden = None if progress else True  # None shows it on a terminal only
+    for (number, index), outcome in tqdm(outcomes, progress, len(fits), False, disable=hidden, delay=2):
         trial = trials[number]
         if outcome.predictions is None:
             status = NOT_RUN if outcome.unavailable else FAILED

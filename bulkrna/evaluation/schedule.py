@@ -1,5 +1,6 @@
 """Which fits run together, and where: in turn, side by side in threads, or in other processes."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from threading import Event
 
@@ -43,8 +44,11 @@ def _in_processes(fits: Sequence[Fit], jobs: int | None, wanted: Wanted) -> Iter
     # Workers get one method at a time, so that all of them are busy and a slow one holds up no other.
     groups = filter(None, (list(filter(wanted, group)) for group in _grouped(fits, lambda fit: fit.name)))
     tasks = (delayed(_on_worker)(group, placement.get().name, turn) for turn, group in enumerate(groups))
-    for outcomes in Parallel(jobs, return_as="generator_unordered", batch_size=1)(tasks):
-        yield from outcomes
+    with warnings.catch_warnings():
+        # joblib takes a worker that has imported torch for one that leaks, and replaces it.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+        for outcomes in Parallel(jobs, return_as="generator_unordered", batch_size=1)(tasks):
+            yield from outcomes
 
 
 def _on_worker(fits: Sequence[Fit], device: str, turn: int) -> list[Placed]:

@@ -142,7 +142,7 @@ def test_a_claim_about_new_studies_carries_how_studies_differ():
         each, interval = result.by_group["mae"], result.scores.loc[0, ["mae_low", "mae_high"]].tolist()
         over_studies = stats.t.interval(0.95, n_studies - 1, each.mean(), stats.sem(each))
         assert interval == pytest.approx([each.min(), each.max()] if n_studies == 3 else over_studies)
-        assert f"from {each.min():.2f} to {each.max():.2f} in the {n_studies}" in result.verdict[0]
+        assert f"between {each.min():.2f} and {each.max():.2f} in the {n_studies}" in result.verdict[0]
 
 
 def test_a_perfect_record_on_few_samples_keeps_its_doubt():

@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 
 from bulkrna.commands import main
+from bulkrna.errors import UnavailableError
+from bulkrna.evaluation.cluster import dask_cluster
 from bulkrna.paper.run import run_experiments
 
 distributed = pytest.importorskip("distributed")
@@ -37,3 +39,14 @@ def test_a_dask_cluster_runs_the_folds_and_gives_the_same_predictions(cohort, tm
     assert remote["prediction"].to_numpy() == pytest.approx(
         local.predictions["prediction"].to_numpy(), rel=1e-4
     )
+
+
+def test_work_that_the_cluster_drops_ends_in_one_line():
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **LOOPBACK) as cluster,
+        pytest.raises(UnavailableError, match="stopped before the work was done"),
+        dask_cluster(cluster.scheduler_address),
+    ):
+        waiting = distributed.default_client().submit(abs, 1, resources={"absent": 1})
+        cluster.close()
+        waiting.result(60)

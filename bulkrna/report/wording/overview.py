@@ -148,7 +148,7 @@ def _headline(signal: Signal, result: Evaluation) -> Wording:
 def range_over_groups(scores: pd.Series) -> str:
     if len(scores) == 1:
         return "from only one that could be scored, so another may differ widely"
-    return f"from {scores.min():.2f} to {scores.max():.2f} in the {len(scores)} scored"
+    return f"between {scores.min():.2f} and {scores.max():.2f} in the {len(scores)} scored"
 
 
 def _whom(cohort: Any, caveat: str) -> str:
