@@ -46,7 +46,7 @@ SHORTENED = {
     "streaming.py": "--thousands 1 --genes 20",
     "survival.py": "--data cohorts/survival",
     "tabflex.py": "--rows 1000 2000 --columns 30",
-    "timings.py": "--samples 40 --genes 400 --only simulate ridge",
+    "timings.py": "--samples 40 --genes 400 --only simulate prepare ridge",
     "wide.py": "--data cohorts --cohorts age_blood tb_blood",
     "configs/paper/": "--folds 2 --methods tabpfn,ridge,tabpfn_by_tissue",
 }

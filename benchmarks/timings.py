@@ -61,7 +61,7 @@ def commands(adata: AnnData) -> Iterator[Case]:
     )
     yield Case(
         "prepare",
-        "prepare counts.csv --samples samples.csv --out new.h5ad",
+        "prepare counts.csv --samples samples.csv --out prepared.h5ad",
         lambda: bulkrna.read_cohort("counts.csv", samples="samples.csv"),
     )
     yield Case(
