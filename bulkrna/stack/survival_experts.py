@@ -64,9 +64,8 @@ class Experts:
         # How much each gene's ridge coefficient would vary if no gene mattered.
         information_k = value_k * (weight_n @ y["event"]) / len(y)
         penalty = value_k.sum() / len(y) / EXPERTS[0].variance
-        self.noise_g = (information_k / (information_k + penalty) ** 2).astype(
-            np.float32
-        ) @ self.loadings_kg**2
+        noise_k = information_k / (information_k + penalty) ** 2
+        self.noise_g = np.einsum("k,kg,kg->g", noise_k.astype(np.float32), self.loadings_kg, self.loadings_kg)
 
     def fit(self, rows: np.ndarray) -> np.ndarray:
         """Return each expert's coefficients (e, g) for its view."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 
+from bulkrna.cohort.matrix import for_rows
 from bulkrna.features.normaliser import Normaliser
 
 _BOUND = 3.0
@@ -46,15 +47,27 @@ class SurvivalViews(BaseEstimator):
 
     def transform(self, z_ng: np.ndarray) -> dict[str, np.ndarray]:
         level_ng = self._detrended(z_ng)
-        ranks_ng = (self._ranks(level_ng) - self.centre_) * (self.spread_ / self.scale_)
-        return {"logs": level_ng * self.spread_, "ranks": ranks_ng}
+        ranks_ng = self._ranks(level_ng)
+        ranks_ng -= self.centre_
+        ranks_ng *= self.spread_ / self.scale_
+        level_ng *= self.spread_
+        return {"logs": level_ng, "ranks": ranks_ng}
 
     def _detrended(self, z_ng: np.ndarray) -> np.ndarray:
-        z_ng = z_ng.clip(-self.bound_, self.bound_)
-        return z_ng - z_ng @ self.trends_ @ self.trends_.T
+        level_ng = z_ng.clip(-self.bound_, self.bound_)
+
+        def detrend(rows: slice) -> None:
+            level_ng[rows] -= level_ng[rows] @ self.trends_ @ self.trends_.T
+
+        for_rows(detrend, level_ng)
+        return level_ng
 
     def _ranks(self, z_ng: np.ndarray) -> np.ndarray:
         ranks_ng = np.zeros_like(z_ng)
-        for knot_g, gap_g in zip(self.knots_, self.gaps_, strict=True):
-            ranks_ng += ((z_ng - knot_g) / gap_g).clip(0, 1)
+
+        def rank(rows: slice) -> None:
+            for knot_g, gap_g in zip(self.knots_, self.gaps_, strict=True):
+                ranks_ng[rows] += ((z_ng[rows] - knot_g) / gap_g).clip(0, 1)
+
+        for_rows(rank, z_ng)
         return ranks_ng
