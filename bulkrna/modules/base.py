@@ -165,6 +165,10 @@ class EncoderModule(LightningModule):
         finally:
             self.cpu()
 
+    def settled_arguments(self) -> dict[str, Any]:
+        """Return the constructor's arguments, with any that followed the hardware as they turned out."""
+        return dict(self.hparams)
+
     def untrained(self) -> "EncoderModule":
         """Return a twin that reads the same input, with freshly drawn weights."""
         twin = type(self)(**self.hparams)

@@ -81,6 +81,7 @@ class BulkFormerModule(EncoderModule):
         self.scores["r2"] = R2Score()
         # Tensors that `build` puts in place of random ones.
         self._start: dict[str, Tensor] = {}
+        self._precision_used: str = precision
 
     def new_normaliser(self, n_genes: int | None) -> LogTpm:
         if self.hparams["start_from"] is None:
@@ -145,6 +146,10 @@ class BulkFormerModule(EncoderModule):
         twin.build_for(self.n_genes)
         return twin
 
+    def settled_arguments(self) -> dict[str, Any]:
+        # A head that was fitted on one precision's embeddings is biased on the other's.
+        return super().settled_arguments() | {"precision": self._precision_used}
+
     def configure_optimizers(self) -> Any:
         optimiser, steps = super().configure_optimizers(), max(1, self.hparams["warmup_steps"])
         warmup = torch.optim.lr_scheduler.LinearLR(optimiser, 1 / steps, total_iters=steps)
@@ -153,4 +158,5 @@ class BulkFormerModule(EncoderModule):
     def _in_precision(self) -> torch.autocast:
         precision = self.hparams["precision"]
         halved = has_fast_bfloat16(self.device) if precision == "auto" else precision == "bfloat16"
+        self._precision_used = "bfloat16" if halved else "float32"
         return torch.autocast(self.device.type, torch.bfloat16, enabled=halved)

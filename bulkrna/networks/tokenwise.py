@@ -16,8 +16,7 @@ def gene_chunk(x_ngd: Tensor, widest: int) -> int:
     """How many genes to work on at once when each token grows to `widest` values."""
     if x_ngd.device.type != "cpu":
         return x_ngd.shape[1]
-    values = CHUNK_VALUES * (2 if torch.is_autocast_enabled("cpu") else 1)
-    return max(32, values // (widest * len(x_ngd)))
+    return max(32, CHUNK_VALUES // (widest * len(x_ngd)))
 
 
 def by_chunks(work: Callable[..., Tensor], size: int, x_ngd: Tensor, *others: Tensor) -> Tensor:

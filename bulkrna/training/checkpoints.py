@@ -112,7 +112,7 @@ def module_from_bytes(data: bytes) -> EncoderModule:
 
 
 def _as_checkpoint(module: EncoderModule) -> dict[str, Any]:
-    checkpoint = {"hyper_parameters": dict(module.hparams), "state_dict": module.state_dict()}
+    checkpoint = {"hyper_parameters": module.settled_arguments(), "state_dict": module.state_dict()}
     module.on_save_checkpoint(checkpoint)
     if isinstance(module, FineTuning):
         checkpoint["pretrained"] = _as_checkpoint(module.pretrained)  # shared tensors are stored once

@@ -29,7 +29,9 @@ COHORTS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_still_predicts_what_it_did_and_can_be_saved_again(name, tmp_path):
+def test_a_model_still_predicts_what_it_did_and_can_be_saved_again(name, tmp_path, monkeypatch):
+    # Format 2 left BulkFormer's precision to the hardware, and these answers are from one without bfloat16.
+    monkeypatch.setattr("bulkrna.modules.bulkformer.has_fast_bfloat16", lambda device: False)
     if "tabicl" in name:
         pytest.importorskip("tabicl")
     expected = pd.read_csv(FORMATS / f"{name}.csv")
@@ -43,6 +45,18 @@ def test_a_model_still_predicts_what_it_did_and_can_be_saved_again(name, tmp_pat
         pd.testing.assert_frame_equal(table, expected, atol=tolerance, rtol=0, check_dtype=False)
     with zipfile.ZipFile(tmp_path / "model") as archive:
         assert b"bulkrna." not in archive.read("parts.json")
+
+
+@pytest.mark.parametrize("had_bfloat16", [False, True])
+def test_a_saved_bulkformer_keeps_its_precision_on_other_hardware(had_bfloat16, tmp_path, monkeypatch):
+    def predict_on(has_bfloat16, model):
+        monkeypatch.setattr("bulkrna.modules.bulkformer.has_fast_bfloat16", lambda device: has_bfloat16)
+        return bulkrna.predict(model, FORMATS / "2/new_samples.h5ad")["prediction"]
+
+    before = predict_on(had_bfloat16, model := bulkrna.load_model(FORMATS / "2/bulkformer.model"))
+    model.save(tmp_path / "model")
+    np.testing.assert_allclose(predict_on(not had_bfloat16, tmp_path / "model"), before, atol=1e-4)
+    assert not np.allclose(predict_on(not had_bfloat16, FORMATS / "2/bulkformer.model"), before, atol=1e-2)
 
 
 def test_a_survival_model_still_gives_chances_at_other_times():
