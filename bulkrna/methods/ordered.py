@@ -40,6 +40,11 @@ class Ordered(ProbabilityClassifier, MetaEstimatorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        self.fit_held_out(X, y, groups)
+        return self
+
+    def fit_held_out(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Fit, and return some training rows with the probabilities that they got without their donors."""
         y = np.asarray(y, dtype=str)
         self._encode(y)
         order = list(self.order) or recognised_order(self.classes_, "grade")
@@ -55,11 +60,14 @@ class Ordered(ProbabilityClassifier, MetaEstimatorMixin, BaseEstimator):
         self.slope_, self.cuts_ = _fit_odds(
             held_out.to_numpy(), grade_n[held_out.index], np.bincount(grade_n)
         )
-        return self
+        return held_out.index.to_numpy(), self._from_positions(held_out.to_numpy())
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        p_nc = _probabilities(self.slope_ * np.ravel(self.estimator_.predict(X)), self.cuts_)
+        return self._from_positions(np.ravel(self.estimator_.predict(X)))
+
+    def _from_positions(self, position_n: np.ndarray) -> np.ndarray:
+        p_nc = _probabilities(self.slope_ * position_n, self.cuts_)
         return p_nc[:, pd.Index(self.grades_).get_indexer(self.classes_)]
 
 

@@ -2,10 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import spearmanr
+from sklearn.linear_model import Ridge
 from sklearn.metrics import cohen_kappa_score
 
 import bulkrna
 from bulkrna.errors import InputError
+from bulkrna.methods.calibrated import Calibrated
+from bulkrna.methods.ordered import Ordered
 from bulkrna.options import TargetOptions
 from bulkrna.tasks import read_target, task_named
 from bulkrna.tasks.base import class_table
@@ -97,3 +100,13 @@ def test_a_saved_model_gives_probabilities_and_their_expected_grade(banded, tmp_
 def test_a_stage_that_could_not_be_assessed_is_missing():
     target = read_target(pd.DataFrame({"t": ["Stage I", "Stage X", "Stage II", "Stage IV"]}), "t")
     assert (target.task.name, target.labelled.tolist()) == ("ordinal", [True, False, True, True])
+
+
+def test_calibrating_grades_reuses_their_held_out_record(monkeypatch):
+    rng, fits, fit = np.random.default_rng(0), [], Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", lambda self, *given: fits.append(1) or fit(self, *given))
+    position = rng.choice(3, 900, p=[0.6, 0.3, 0.1])
+    x, y = (position + rng.normal(0, 1, 900))[:, None], np.array(["I", "II", "III"])[position]
+    model = Calibrated(Ordered(Ridge())).fit(x[:500], y[:500])
+    assert len(fits) == 6
+    np.testing.assert_allclose(model.predict_proba(x[500:]).mean(axis=0), [0.6, 0.3, 0.1], atol=0.05)
