@@ -17,6 +17,7 @@ from torch.nn import functional
 _KNOWN_RELEASE = version("tabpfn").startswith("10.5.")
 # A chunk's activations then stay in the processor's cache.
 _CPU_CHUNK_CELLS, _CPU_CHUNK_COLUMNS = 2**15, 8
+_VECTOR_WIDTH = 16
 
 
 def fold_for_cpu(model: Any) -> None:
@@ -58,9 +59,11 @@ class _CellsReadTokens(_Folded):
         out_ehd = _by_head(attention.out_projection.weight, attention)
         message_bje = torch.einsum("bthd,ehd->bhte", value_bthd, out_ehd).flatten(1, 2)
         probe_bje = _probes(key_bthd, attention.q_projection, block.layernorm_q)
-        logit_bjn = probe_bje @ _unit(cells_bne, block.layernorm_q).mT
+        # Cells beyond the last whole vector would be rounded differently, so the order of rows would matter.
+        n_cells, unit_bne = cells_bne.shape[1], _unit(cells_bne, block.layernorm_q)
+        logit_bjn = probe_bje @ functional.pad(unit_bne, (0, 0, 0, -n_cells % _VECTOR_WIDTH)).mT
         share_bjn = logit_bjn.unflatten(1, (attention.num_heads, -1)).softmax(dim=2).flatten(1, 2)
-        cells_bne = torch.baddbmm(cells_bne, share_bjn.mT, message_bje)
+        cells_bne = torch.baddbmm(cells_bne, share_bjn[..., :n_cells].mT, message_bje)
 
         (widen, activation, narrow), norm = block.mlp, block.layernorm2
         hidden = activation(functional.linear(_unit(cells_bne, norm), widen.weight * norm.weight))
