@@ -133,6 +133,6 @@ def _left_singular(x_ng: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(gram) <= _LARGEST_GRAM_IN_FLOAT64 and len(x_ng) < _MANY_ROWS:
         gram = gram.astype(np.float64)
     eigenvalue_k, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
-    real_k = eigenvalue_k > 1e-6 * eigenvalue_k[-1]
-    eigenvalue_k, vectors = eigenvalue_k[real_k], vectors[:, real_k]
+    first_real = np.count_nonzero(eigenvalue_k <= 1e-6 * eigenvalue_k[-1])
+    eigenvalue_k, vectors = eigenvalue_k[first_real:], vectors[:, first_real:]
     return (vectors if wide else x_ng @ (vectors / np.sqrt(eigenvalue_k))), eigenvalue_k
