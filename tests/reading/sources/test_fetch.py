@@ -113,6 +113,8 @@ def test_the_ibd_cohort_is_joined_by_title_and_downloaded_once(fetch, server):
         (b"", "nothing"),
         (429, "answered 429"),
     ],
+    # gzip's bytes hold the time, and parallel workers must agree on the names.
+    ids=["captcha", "cut_short", "damaged", "empty", "refused"],
 )
 def test_a_bad_download_is_never_cached(fetch, server, tmp_path, answer, message):
     server.files[IBD_COUNTS] = answer
