@@ -22,6 +22,7 @@ class Memo:
         self._held = {id(source): source for source in sources}
         self._results: dict[Hashable, Any] = {}
         self._private: set[Hashable] = set()
+        self._keeps_private = True
 
     @contextmanager
     def in_use(self, keep_private: bool = True) -> Iterator[None]:

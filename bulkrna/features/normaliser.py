@@ -105,11 +105,11 @@ class Normaliser(TransformerMixin, CohortReader):
         shared_reads = self.share_[source >= 0].sum() / (self.share_.sum() or 1)
 
         logs_ng = np.empty((adata.n_obs, len(columns)), dtype=np.float32)
-        values, in_place = adata.X, np.array_equal(columns, np.arange(adata.n_vars))
+        values, same_columns = adata.X, np.array_equal(columns, np.arange(adata.n_vars))
 
         def fill(rows: slice) -> None:
             x_ng, kept_ng = dense(values[rows], copy=False), logs_ng[rows]
-            if in_place:
+            if same_columns:
                 kept_ng[:] = x_ng
             else:
                 np.take(x_ng, columns, axis=1, out=kept_ng, mode="clip")

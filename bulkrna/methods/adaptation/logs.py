@@ -39,14 +39,15 @@ def to_logs(x_ng: np.ndarray, unit: str, share_g: np.ndarray, by_depth: bool) ->
         return np.clip(x_ng, -_LARGEST_Z, _LARGEST_Z, out=x_ng)
     if unit not in LINEAR_UNITS:
         return np.multiply(x_ng, LOG_FACTORS[unit], out=x_ng)
-    if by_depth:
-        for_rows(lambda rows: _to_per_million(x_ng[rows], share_g), x_ng)
-    for_rows(lambda rows: log_one_plus(x_ng[rows]), x_ng)
+
+    def convert(rows: slice) -> None:
+        x_rg = x_ng[rows]
+        if by_depth:
+            x_rg *= per_million(x_rg) * np.einsum("rg,g->r", ~np.isnan(x_rg), share_g)[:, None]
+        log_one_plus(x_rg)
+
+    for_rows(convert, x_ng)
     return x_ng
-
-
-def _to_per_million(x_ng: np.ndarray, share_g: np.ndarray) -> None:
-    x_ng *= per_million(x_ng) * np.einsum("ng,g->n", ~np.isnan(x_ng), share_g)[:, None]
 
 
 def from_logs(logs_ng: np.ndarray, unit: str) -> np.ndarray:
